@@ -28,6 +28,7 @@ from pava.contracts.project import DEFAULT_CONTRACT, Project
 from pava.curate.model import Curation
 from pava.findings import decide
 from pava.ledger.pools import measure
+from pava.spill import Table
 
 TARGET = 0.9
 ACCEPTED, REJECTED, MISSED = 2_000, 1_000, 100
@@ -102,7 +103,9 @@ def corpus(scenario, rng):
 
 def curated(items):
     """The audit and the ledger read nothing of a Curation but its items and pools."""
-    return Curation(**dict.fromkeys(Curation.__annotations__) | {"items": items, "pools": ("all",)})
+    return Curation(
+        **dict.fromkeys(Curation.__annotations__) | {"table": Table.of(items), "pools": ("all",)}
+    )
 
 
 def audit(scenario, seed, root):

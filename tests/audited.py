@@ -16,6 +16,7 @@ from pava.contracts.project import DEFAULT_CONTRACT, Project
 from pava.curate.model import Curation
 from pava.findings import decide
 from pava.ledger.pools import measure
+from pava.spill import Table
 
 TRUTH = {"meaning": "solved", "instrument": "hidden tests", "kind": "executable"}
 KNOWN = TRUTH | {"known": "correct"}
@@ -65,7 +66,9 @@ def fated(items, where, fate):
 def curation(*frames):
     items = pl.concat(frames).sort(fields.ID)
     pools = tuple(sorted(items[fields.POOL].drop_nulls().unique()))
-    return Curation(**dict.fromkeys(Curation.__annotations__) | {"items": items, "pools": pools})
+    return Curation(
+        **dict.fromkeys(Curation.__annotations__) | {"table": Table.of(items), "pools": pools}
+    )
 
 
 class Audit:

@@ -12,6 +12,7 @@ from pava.contracts.model import Contract
 from pava.contracts.project import Project
 from pava.curate.model import Removals
 from pava.ledger.filters import audit
+from pava.spill import Table
 
 KINDS = {
     "position": {"keep_first": 1},
@@ -55,7 +56,7 @@ class Case:
         named = {fields.ID: self.ids, fields.POOL: self.pools, **(columns or {})}
         items = pl.DataFrame({name: [None, *values] for name, values in named.items()})
         pools = tuple(sorted(set(self.pools)))
-        self.curation = SimpleNamespace(items=items, pools=pools, removals=removals)
+        self.curation = SimpleNamespace(table=Table.of(items), pools=pools, removals=removals)
         self.labels = None if labels is None else self._labels(labels)
         self.audits = audit(self.project, self.curation, self.labels)
 

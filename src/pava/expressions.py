@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from pava import fields
 from pava.errors import ContractError, suggest
+from pava.spill import Rows
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
@@ -97,10 +98,10 @@ def compared(sql: str) -> frozenset[str]:
     return frozenset(c.name for c in _parse(sql).find_all(exp.Column) if needs_value(c))
 
 
-def column(frame: pl.DataFrame, name: str) -> pl.Series:
+def column(frame: Rows, name: str) -> pl.Series:
     """A column as a rule sees it: NaN and JSON's null are null."""
-    if (nulls := frame.get_column(fields.json_null(name), default=None)) is not None:
-        return frame[name].set(nulls, None)
+    if (nulls := fields.json_null(name)) in frame:
+        return frame[name].set(frame[nulls], None)
     return _safe(frame[name])
 
 
@@ -111,14 +112,15 @@ def numbers_as_text(values: pl.Series) -> bool:
     return 2 * values.cast(pl.Float64, strict=False).count() > values.count()
 
 
-def evaluate(frame: pl.DataFrame, sql: str) -> pl.Series:
+def evaluate(frame: Rows, sql: str) -> pl.Series:
     """The value for each row. NaN counts as null, in columns and in each intermediate result."""
     names = columns_of(sql)
     for name in sorted(names - set(frame.columns)):
         known = [other for other in frame.columns if not other.startswith("_")]
         raise ContractError(f'in "{sql}": there is no column "{name}". {suggest(name, known)}')
     values = pl.DataFrame(
-        [column(frame, name) for name in names] or {"_": pl.zeros(frame.height, eager=True)}
+        [column(frame, name) for name in names]
+        or {"_": pl.zeros(frame.height, pl.Boolean, eager=True)}
     )
     tree = _parse(sql).copy()
     try:
@@ -145,7 +147,7 @@ def evaluate(frame: pl.DataFrame, sql: str) -> pl.Series:
         raise ContractError(f'"{sql}" cannot be computed: {cause} ({types})') from None
 
 
-def predicate(frame: pl.DataFrame, sql: str) -> pl.Series:
+def predicate(frame: Rows, sql: str) -> pl.Series:
     """True, false or null for each row."""
     result = evaluate(frame, sql)
     if result.dtype not in (pl.Boolean, pl.Null):

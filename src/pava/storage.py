@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
+from typing import IO, Any, cast
 from uuid import uuid4
 
 import msgspec
@@ -90,15 +90,24 @@ def to_json(value: Any) -> bytes:
 
 def write(path: Path, data: bytes, *, durable: bool = True) -> None:
     """Replace a file in one step. One that holds these bytes already is left alone."""
-    if path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data:
-        return
+    if not (path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data):
+        with writing(path, durable=durable) as file:
+            file.write(data)
+
+
+@contextmanager
+def writing(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
+    """The same, for content that is written piece by piece."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid4().hex}.tmp")
     try:
         with draft.open("wb") as file:
-            file.write(data)
+            yield file
+            file.flush()
+            same_size = path.is_file() and path.stat().st_size == file.tell()
+            if same_size and file_digest(path) == file_digest(draft):
+                return
             if durable:
-                file.flush()
                 os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:

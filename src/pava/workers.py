@@ -70,22 +70,25 @@ def run(
     sizes: Sequence[int],
     label: str,
     meanwhile: Callable[[], object] = lambda: None,
-) -> Iterator[R]:
+    *,
+    ahead: int = 4,
+) -> Generator[R, None, None]:
     """Each task's result, in order. `sizes` are the bytes that each task reads.
 
-    `meanwhile` runs here while the workers start on the first tasks.
+    `meanwhile` runs here once, while each worker starts on its first `ahead` tasks.
     """
     settings = current()
     small = len(sizes) < 2 or sum(sizes) < 2 * settings.block_bytes
     with ExitStack() as stack:
         if settings.scheduler and sizes:
             executor, width = stack.enter_context(cluster.connected(settings.scheduler))
-            results = _spread(executor, function, tasks, 4 * width, meanwhile)
+            results = _spread(executor, function, tasks, ahead * width, meanwhile)
         elif small or settings.width == 1:
+            meanwhile()
             results = (function(task) for task in tasks)
         else:
             stack.push(partial(_stop_on_error, local := _executor(settings)))
-            results = _spread(local, function, tasks, 32 * settings.width, meanwhile)
+            results = _spread(local, function, tasks, ahead * settings.width, meanwhile)
         stack.callback(results.close)
         advance = stack.enter_context(progress(label, sum(sizes), shown=not small))
         for result, size in zip(results, sizes, strict=True):

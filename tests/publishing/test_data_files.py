@@ -24,7 +24,9 @@ SPLITS = {"by": "task", "shares": {"train": 0.75, "test": 0.25}}
 def written(corpus, name="out"):
     with opened(None) as run:
         folder = corpus.root / name
-        return data.write(run.project, run.index, run.curation.items, folder, corpus.root / "spool")
+        return data.write(
+            run.project, run.index, run.curation.released, folder, corpus.root / "spool"
+        )
 
 
 def values(path):

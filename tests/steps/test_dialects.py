@@ -143,7 +143,7 @@ def test_a_cut_is_the_run_written_without_those_actions(dialect, actions):
         assert sorted(m.text for m in step.messages if m.role == "tool") == sorted(
             c[2] for c in calls
         )
-    assert steps.measure(whole) == (dialect, 4, [len(step.text) for step in read.steps])
+    assert steps.measure(whole)[:3] == (dialect, 4, [len(step.text) for step in read.steps])
 
     keep = [n for n, (_, _, kept) in enumerate(actions) if kept]
     cut = steps.cut(whole, keep)
@@ -172,20 +172,24 @@ def test_the_quick_path_agrees_with_reading_or_gives_up(entries):
     if (sizes := quick.sizes(text)) is not None:
         read = steps.read(text)
         assert read.dialect == "openai-chat"
-        assert sizes == [len(read.opening_text), *(step.chars for step in read.steps)]
+        assert sizes == (
+            len(read.opening_text),
+            [s.chars for s in read.steps],
+            read.opening[-1].text,
+        )
 
 
 def test_the_text_and_size_of_a_step():
     text = raw([say("system", "be brief"), *TASK, *chat("look", [("a", "ls", "é.py")])])
     assert steps.read(text).steps[0].text == "look\nls\n{}\né.py"
-    assert quick.sizes(text) == [13, 15]
+    assert quick.sizes(text) == (13, [15], TASK[-1]["content"])
 
 
 def test_kept_entries_keep_their_bytes():
     entries = [b'{"role":"user", "content":"\\u00e9"}', b'{"role":"assistant","content":"a"}']
     last = b'{ "content":"\\ud800","role":"assistant", "p":NaN, "q":1.50 }'
     whole = b"[" + b" , ".join([*entries, last]) + b"]"
-    assert steps.measure(whole) == ("openai-chat", 1, [1, 1])
+    assert steps.measure(whole)[:3] == ("openai-chat", 1, [1, 1])
     assert steps.cut(whole, [1]) == b"[" + entries[0] + b"," + last + b"]"
     assert steps.cut(whole, [0, 1]) == whole
     for stray in (2, -1):
@@ -282,8 +286,8 @@ def test_a_broken_call_keeps_its_text():
 
 
 def test_a_plain_list():
-    assert steps.measure(raw(["ab", "c"])) == ("list", 0, [2, 1])
-    assert steps.measure(b"[]") == ("list", 0, [])
+    assert steps.measure(raw(["ab", "c"]))[:3] == ("list", 0, [2, 1])
+    assert steps.measure(b"[]")[:3] == ("list", 0, [])
     (step,) = steps.read(raw([{"tool": "ls", "observation": "a.py"}])).steps
     assert (step.tool, [m.role for m in step.messages]) == ("ls", ["assistant", "tool"])
     assert steps.cut(b"[1, 2, 3]", [0, 2], "list") == b"[1,3]"
@@ -367,7 +371,7 @@ def test_a_users_own_dialect(tmp_path):
         {"who": w, "did": d}
         for w, d in [("user", "task"), ("bot", "ls"), ("tool", "a"), ("bot", "exit")]
     ]
-    assert steps.measure(raw(entries), code) == ("own.py:read", 4, [4, 4])
+    assert steps.measure(raw(entries), code)[:3] == ("own.py:read", 4, [4, 4])
     assert json.loads(steps.cut(raw(entries), [1], code)) == [entries[0], entries[3]]
     with pytest.raises(RecordError, match=r"entry 1 .*raised KeyError\('who'\)"):
         steps.read(raw([entries[0], {}]), code)

@@ -81,6 +81,7 @@ def test_counts_sizes_and_cuts(data, glob, dialect, lists, expected):
         read = steps.read(raw)
         assert (read.dialect, len(read.steps)) == (dialect, expected(entries))
         sizes = (dialect, len(read.opening_text), [len(step.text) for step in read.steps])
+        sizes += (read.opening[-1].text if read.opening else "",)
         assert steps.measure(raw) == sizes
         assert (
             steps.measure(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import polars as pl
 from msgspec.structs import replace
 
-from pava import fields, storage
+from pava import storage
 from pava.api.stages import ContractPath, Run, opened
 from pava.checks.facts import Facts
 from pava.contracts.project import Project
@@ -75,7 +75,7 @@ def release(
 
 def gather(run: Run, ledger: Ledger | None, data_docs: Path | None = None) -> Facts:
     project, curation, require = run.project, run.curation, run.project.contract.require
-    audits = filters.audit(project, curation, ledger.labels if ledger else None)
+    audits = filters.audit(project, curation, ledger.audited if ledger else None)
     results: tuple[suites.SuiteResult, ...] = ()
     if require.pandera or require.expectations or require.ledger_expectations or data_docs:
         rows = (
@@ -95,7 +95,7 @@ def gather(run: Run, ledger: Ledger | None, data_docs: Path | None = None) -> Fa
 
 def judged(facts: Facts) -> Report:
     """The contract's checks, and that a release could be made, which no waiver can settle."""
-    rows = facts.curation.items.lazy().filter(pl.col(fields.FATE) == "released")
+    rows = facts.curation.released
     return compile_report(facts, splits.findings(facts.project, facts.index, rows))
 
 
@@ -141,7 +141,7 @@ def _baseline(project: Project, name: str | Path) -> "Baseline":
 
 def _record(run: Run, report: Report) -> None:
     folder = run.project.lineage_dir
-    store.write(folder, run.project, run.curation.items, run.index.files, run.index.columns)
+    store.write(folder, run.project, run.curation.table, run.index.files, run.index.columns)
     run.index.scans.record(folder / RECORD)
     storage.write(folder / "ledger.json", storage.to_json(report))
     storage.write(folder / "metrics.json", metrics.render(report))

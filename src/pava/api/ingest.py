@@ -22,7 +22,7 @@ def ingest(contract: ContractPath = None) -> Ingested:
     """Bring the index up to date with the sources."""
     with opened(contract) as run:
         index = run.index
-    invalid = index.items[fields.INVALID].count()
+    invalid = index.table[fields.INVALID].count()
     types: dict[str, str] = {name: column.type for name, column in index.columns.items()}
     files = len({file.path for file in index.files})
-    return Ingested(1, files, index.parsed, index.items.height, invalid, types)
+    return Ingested(1, files, index.parsed, index.table.height, invalid, types)

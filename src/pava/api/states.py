@@ -56,7 +56,7 @@ class Session(ExitStack):
             return state.of_current(self.places, lineage)
         run, folder = self.run(), self.places.cache
         # The lineage folder belongs to the gate, and DVC notices when anything else writes there.
-        store.write(folder, run.project, run.curation.items, run.index.files, run.index.columns)
+        store.write(folder, run.project, run.curation.table, run.index.files, run.index.columns)
         return state.of_current(self.places, store.read(folder))
 
     def run(self) -> "Run":

@@ -19,6 +19,7 @@ from pava.contracts.runs import BY_REWARD, Runs
 from pava.errors import ContractError, RecordError
 from pava.indexing.values import as_text
 from pava.lineage.inputs import IndexedColumn
+from pava.spill import Table
 
 EPISODE = ("split", "task", "sample", "arm", "mask")
 RETRY, DUPLICATE = "runs.attempt", "runs.duplicates"
@@ -33,12 +34,12 @@ _NO_VERDICT = pl.col(fields.INVALID).str.starts_with("its verdict").fill_null(Fa
 Columns = Mapping[str, IndexedColumn]
 
 
-def settle(project: Project, items: pl.DataFrame, columns: Columns) -> pl.DataFrame:
+def settle(project: Project, items: Table, columns: Columns) -> Table:
     """Sets `fields.RULE` and `fields.TWIN` on each record that gives way to another attempt."""
     if (runs := project.contract.runs) is None:
         return items
     _refuse_picking_by_reward(project, runs)
-    named = Attempts(project, runs, items, columns)
+    named = Attempts(project, runs, items.frame(), columns)
     shared = named.frame().drop_nulls(EPISODE).filter(pl.struct(EPISODE).is_duplicated())
     if shared.is_empty():
         return items
@@ -60,10 +61,10 @@ def settle(project: Project, items: pl.DataFrame, columns: Columns) -> pl.DataFr
     rows = gives_way["row"]
     rules = gives_way.select(pl.when(done).then(pl.lit(DUPLICATE)).otherwise(pl.lit(RETRY)))
     return items.with_columns(
-        items[fields.RULE].clone().scatter(rows, rules.to_series()),
-        items[fields.TWIN].clone().scatter(rows, gives_way["twin"]),
+        items[fields.RULE].scatter(rows, rules.to_series()),
+        items[fields.TWIN].scatter(rows, gives_way["twin"]),
         # A crash has no verdict, which is no fault once another attempt stands in its place.
-        items[fields.INVALID].clone().scatter(rows, None),
+        items[fields.INVALID].scatter(rows, None),
     )
 
 

@@ -12,7 +12,7 @@ from pava.errors import ContractError
 
 def per_group(sieve: Sieve, rule: Filter) -> Action:
     assert rule.cap
-    cap, items = rule.cap, sieve.items()
+    cap, items = rule.cap, sieve.items().frame()
     order = cap.highest or cap.lowest
     items = items.with_columns(expressions.column(items, name) for name in set(cap.per))
     if order:

@@ -6,6 +6,7 @@ from pava import fields
 from pava.contracts import uses
 from pava.contracts.project import Project
 from pava.indexing.index import Index
+from pava.spill import Rows, Table
 
 
 def released_text(project: Project, index: Index) -> tuple[str, ...]:
@@ -19,14 +20,10 @@ def released_text(project: Project, index: Index) -> tuple[str, ...]:
     return (*filter(None, [contract.steps_name]), *texts)
 
 
-def without(rows: pl.DataFrame, *changes: str) -> pl.DataFrame:
+def without(rows: Rows, *changes: str) -> Table:
     """The rows as if filters had made no cuts (`fields.KEPT`), or no edits (`fields.EDITS`).
 
     Both columns are always there, so that the same item is remembered under the same key.
     """
     types = {fields.KEPT: pl.List(pl.UInt32), fields.EDITS: pl.String()}
-    return rows.with_columns(
-        pl.lit(None, dtype).alias(name)
-        for name, dtype in types.items()
-        if name in changes or name not in rows
-    )
+    return Table.of(rows).drop(*changes).with_nulls(types)

@@ -25,7 +25,7 @@ Answer = bool | list[int] | None
 
 
 def run(sieve: Sieve, rule: Filter) -> Action:
-    project, items = sieve.project, sieve.items()
+    project, items = sieve.project, sieve.items().frame()
     code = UserCode.find(project.root, str(rule.run))
     code.load()
     names = (*references.available(project.contract), *filter(None, [project.contract.steps_name]))

@@ -47,9 +47,8 @@ def by_predicate(sieve: Sieve, rule: Filter) -> Action:
     read = expressions.columns_of(sql)
     own = sorted(read - set(STEP_FIELDS))
     alive = sieve.for_steps(sieve.dropped_by < 0)
-    rows = sieve.all[sieve.rows[sieve.alive]]
     if read & _IN_TEXT:
-        rows = rows.with_columns(sieve.notes[fields.EDITS].gather(sieve.alive))
+        rows = sieve.raw_items()
         rows = rows.with_columns(expressions.column(rows, name) for name in own)
         columns = [*own, *[fields.STEP_TOKENS] * ("tokens" in read)]
         derive = partial(_answers, sql, tuple(own))

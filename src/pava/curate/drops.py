@@ -8,6 +8,8 @@ from pava.curate import dedupe
 from pava.curate.model import Action
 from pava.curate.sieve import Sieve
 
+_KEY_LIKE = r"([A-Za-z])[A-Za-z0-9]{15,}[\w/+=-]*"
+
 
 def by_predicate(sieve: Sieve, rule: Filter) -> Action:
     sql, items = str(rule.drop), sieve.items()
@@ -19,8 +21,9 @@ def by_predicate(sieve: Sieve, rule: Filter) -> Action:
     chosen = which.fill_null(False)
     reasons = pl.Series([], dtype=pl.String).clear(items.height)
     if seen:
-        values = items.filter(chosen).select(pl.concat_str(seen, separator=", ")).to_series()
-        reasons.scatter(chosen.arg_true(), values)
+        # The start of a key is too little for a secret rule to find.
+        quoted = pl.concat_str(seen, separator=", ").str.replace_all(_KEY_LIKE, "${1}…")
+        reasons.scatter(chosen.arg_true(), items.filter(chosen).compute(quoted))
     sieve.drop(which, reason=reasons)
     return "drop"
 

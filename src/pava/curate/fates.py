@@ -16,6 +16,8 @@ from pava.curate.secrets import filters as secrets
 from pava.curate.sieve import Sieve
 from pava.errors import ContractError
 from pava.indexing.index import Index
+from pava.lineage.store import CUT_BY
+from pava.spill import Table
 
 FILTERS: dict[str, Callable[[Sieve, Filter], Action]] = {
     "drop": drops.by_predicate,
@@ -33,12 +35,11 @@ FILTERS: dict[str, Callable[[Sieve, Filter], Action]] = {
     "drop_secrets": secrets.drop,
     **dict.fromkeys(("overlaps", "leaks", "invalid", "over_budget"), judge.drop),
 }
-_KEY_LIKE = r"([A-Za-z])[A-Za-z0-9]{15,}[\w/+=-]*"
 
 
 def curate(project: Project, index: Index) -> Curation:
     admission = admit(project, index)
-    sieve, actions = Sieve(project, index, admission.items), []
+    sieve, actions = Sieve(project, index, admission.table), []
     for sieve.number, rule in enumerate(project.contract.filters):
         try:
             actions.append(FILTERS[rule.kind](sieve, rule))
@@ -47,23 +48,7 @@ def curate(project: Project, index: Index) -> Curation:
 
     names = [rule.name for rule in project.contract.filters]
     dropped = sieve.dropped_by >= 0
-    rows, items = sieve.rows[dropped], admission.items
-    entered = np.full(items.height, np.nan)
-    entered[sieve.rows] = np.arange(len(sieve.rows))
-    positions = pl.Series(entered, nan_to_null=True).cast(pl.UInt32)
-    blank = pl.repeat(None, items.height, dtype=pl.String, eager=True)
-    rules = pl.Series(names, dtype=pl.String).gather(sieve.dropped_by[dropped])
-    items = items.with_columns(
-        items[fields.FATE].clone().scatter(rows, "dropped"),
-        items[fields.RULE].clone().scatter(rows, rules),
-        sieve.kept().gather(positions),
-        sieve.cut_by().gather(positions),
-        *(
-            notes.gather(positions).fill_null(items.get_column(name, default=blank)).alias(name)
-            for name, notes in sieve.notes.items()
-        ),
-    )
-    items = items.with_columns(_without_keys(project).alias(fields.REASON))
+    items = _fated(sieve, names)
     fates = dict(items[fields.FATE].value_counts().iter_rows())
     by_rule = np.bincount(sieve.dropped_by[dropped], minlength=len(names)).tolist()
     funnel = Funnel(
@@ -75,7 +60,7 @@ def curate(project: Project, index: Index) -> Curation:
         },
     )
     return Curation(
-        items=items,
+        table=items,
         pools=admission.pools,
         funnel=funnel,
         removals=Removals(
@@ -89,17 +74,27 @@ def curate(project: Project, index: Index) -> Curation:
     )
 
 
-def _without_keys(project: Project) -> pl.Expr:
-    """A `drop` quotes the start of each value that it read: too little of a key for a rule."""
-    quoting = [rule.name for rule in project.contract.filters if rule.drop]
-    reason = pl.col(fields.REASON)
-    masked = reason.str.replace_all(_KEY_LIKE, "${1}…")
-    return pl.when(pl.col(fields.RULE).is_in(quoting)).then(masked).otherwise(reason)
+def _fated(sieve: Sieve, names: list[str]) -> Table:
+    """Every record, with what the filters decided."""
+    items, dropped = sieve.all, sieve.dropped_by >= 0
+    if len(rows := sieve.rows[dropped]):
+        rules = pl.Series(names, dtype=pl.String).gather(sieve.dropped_by[dropped])
+        items = items.with_columns(items[fields.FATE].scatter(rows, "dropped"))
+        items = items.with_columns(items[fields.RULE].scatter(rows, rules))
+    notes = sieve.notes
+    if sieve.was_cut.any():
+        notes = notes.with_columns(sieve.kept(), sieve.cut_by())
+    notes = notes.with_nulls({fields.KEPT: pl.List(pl.UInt32), CUT_BY: pl.List(pl.Int16)})
+    positions = pl.Series([], dtype=pl.UInt32).clear(items.height)
+    notes = notes.take(positions.scatter(sieve.rows, np.arange(notes.height, dtype=np.uint32)))
+    if not items.is_null(fields.TWIN):
+        notes = notes.with_columns(notes[fields.TWIN].fill_null(items[fields.TWIN]))
+    return items.beside(notes.settled())
 
 
 def released(index: Index, curation: Curation) -> pl.DataFrame:
     """What a user's schema or suite sees: the released items' scalar columns, counted as cut."""
-    items = curation.items.filter(pl.col(fields.FATE) == "released")
+    items = curation.released.frame()
     kept = pl.col(fields.KEPT)
     counts = {fields.N_STEPS: kept.list.len()} if fields.N_STEPS in items else {}
     for total, opening, sizes in (

@@ -1,6 +1,7 @@
 """What curation decides: a pool and a fate for each record, and what each filter removed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -8,7 +9,9 @@ import polars as pl
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from pava import fields
 from pava.findings import EXAMPLES
+from pava.spill import Table
 
 Action = Literal["position", "content", "drop", "dedupe", "edit"]
 """How a filter acts. `position`: it cuts steps by index, position or token count. `content`: by
@@ -66,7 +69,7 @@ class Removals:
 
 @dataclass(frozen=True)
 class Curation:
-    items: pl.DataFrame
+    table: Table
     """The index, sorted by id, with the curation columns of `pava.fields`."""
     pools: tuple[str, ...]
     """Sorted names, with those of empty named pools."""
@@ -82,3 +85,22 @@ class Curation:
     """Valid items that are in no pool. If accepted, their fate is `withheld`."""
     undecided: tuple[Fault, ...]
     """Items for which a filter's predicate was null."""
+
+    @property
+    def items(self) -> pl.DataFrame:
+        """Filtering or sorting this copies every column. `table` copies only what is read."""
+        return self.table.frame()
+
+    @cached_property
+    def is_released(self) -> pl.Series:
+        return self.table[fields.FATE] == "released"
+
+    def members(self, *beside: pl.Series) -> Table:
+        """The valid items that are in a pool. Each series has a value for every record."""
+        counted = ~self.table[fields.FATE].is_in(["invalid", "superseded"])
+        inside = counted & self.table[fields.POOL].is_not_null()
+        return self.table.with_columns(beside).filter(inside)
+
+    @property
+    def released(self) -> Table:
+        return self.table.filter(self.is_released)

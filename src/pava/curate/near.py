@@ -25,7 +25,7 @@ Signatures = NDArray[np.uint16]
 
 def repeats(sieve: Sieve, rule: Filter) -> Action:
     assert rule.near_dedupe
-    names, items = rule.near_dedupe.of, cells.without(sieve.items())
+    names, items = rule.near_dedupe.of, cells.without(sieve.items()).frame()
     texts = scan.remembered(
         *(sieve.project, sieve.index, items, partial(_signatures, names)),
         rule=("minhash", version("rensa")),

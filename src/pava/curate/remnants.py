@@ -11,18 +11,19 @@ from pava.curate import cells, grams
 from pava.indexing import scan
 from pava.indexing.index import Index
 from pava.indexing.reread import Item
+from pava.spill import Table
 
 _GRAM = 16
 _FEWEST, _PASSAGE = 8, 64
 """In n-grams: too little deleted text to recognise, and enough to count on its own."""
 
 
-def find(project: Project, index: Index, released: pl.DataFrame) -> dict[str, pl.DataFrame] | None:
+def find(project: Project, index: Index, released: Table) -> dict[str, pl.DataFrame] | None:
     """For each column that does, the `fields.ID` and `step` of the items. None without a cut."""
     steps = project.contract.steps_name
-    rows = cells.without(released).filter(pl.col(fields.KEPT).is_not_null())
-    if steps is None or rows.is_empty():
+    if steps is None or released.is_null(fields.KEPT):
         return None
+    rows = released.filter(released[fields.KEPT].is_not_null())
     names = tuple(
         name
         for name in cells.released_text(project, index)
@@ -36,7 +37,7 @@ def find(project: Project, index: Index, released: pl.DataFrame) -> dict[str, pl
         project, index, rows, derive, rule="remnants", label="Comparing", columns=names
     ).str.split(",")
     found = {
-        name: rows.select(fields.ID, step=said.list.get(n)).filter(pl.col("step") != "")
+        name: rows.frame(fields.ID).with_columns(step=said.list.get(n)).filter(pl.col("step") != "")
         for n, name in enumerate(names)
     }
     return {name: items for name, items in found.items() if items.height}

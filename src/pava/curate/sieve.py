@@ -11,9 +11,10 @@ from pava import fields
 from pava.contracts.project import Project
 from pava.curate.model import Fault
 from pava.indexing.index import Index
-from pava.indexing.parse import nest
+from pava.indexing.step_columns import nest
 from pava.lineage import edits
 from pava.lineage.store import CUT_BY
+from pava.spill import Table
 
 Mask = NDArray[np.bool_]
 Ints = NDArray[np.int64]
@@ -25,14 +26,14 @@ _SIZES = {
 
 
 class Sieve:
-    def __init__(self, project: Project, index: Index, items: pl.DataFrame) -> None:
+    def __init__(self, project: Project, index: Index, items: Table) -> None:
         self.project, self.index = project, index
         self.rows: Ints = np.flatnonzero((items[fields.FATE] == "released").to_numpy())
         self.all = items
         count = len(self.rows)
         counted = fields.N_STEPS in items
         self.lengths: Ints = (
-            items[fields.N_STEPS].gather(self.rows).to_numpy()
+            items.take(self.rows)[fields.N_STEPS].to_numpy()
             if counted and count
             else np.zeros(count, np.int64)
         )
@@ -40,8 +41,8 @@ class Sieve:
         self.dropped_by = np.full(count, -1, np.int16)
         self.removed_by = np.full(self.starts[-1], -1, np.int16)
         self.was_cut = np.zeros(count, np.bool_)
-        blank = pl.Series([], dtype=pl.String).clear(count)
-        self.notes = {name: blank.clone() for name in (fields.REASON, fields.TWIN, fields.EDITS)}
+        notes = dict.fromkeys((fields.REASON, fields.TWIN, fields.EDITS), pl.String)
+        self.notes = Table(count, items.folder).with_nulls(notes)
         self.undecided: list[Fault] = []
         self.number = 0
         """The position of the filter that is running."""
@@ -51,21 +52,26 @@ class Sieve:
         """The positions, among the items that entered, of those that remain."""
         return np.flatnonzero(self.dropped_by < 0)
 
-    def items(self) -> pl.DataFrame:
-        """The remaining items, whose step sizes and built-in counts follow the cuts so far."""
+    def raw_items(self) -> Table:
+        """The remaining items, with their edits but as if no step had been cut."""
         alive = self.alive
-        frame = self.all.drop(_UNUSED)[self.rows[alive]]
-        frame = frame.with_columns(self.notes[fields.EDITS].gather(alive))
+        edits = self.notes.select([fields.EDITS]).take(alive)
+        return self.all.drop(*_UNUSED).take(self.rows[alive]).beside(edits)
+
+    def items(self) -> Table:
+        """The remaining items, whose step sizes and built-in counts follow the cuts so far."""
+        items = self.raw_items()
         if not self.was_cut.any():
-            return frame
-        left, steps = self.steps_left()[alive], self.removed_by < 0
-        frame = frame.with_columns(self.kept().gather(alive), pl.Series(fields.N_STEPS, left))
+            return items
+        alive, steps = self.alive, self.removed_by < 0
+        left = self.steps_left()[alive]
+        items = items.with_columns(self.kept().gather(alive), pl.Series(fields.N_STEPS, left))
         for sizes, (opening, total) in _SIZES.items():
-            if sizes in frame:
+            if sizes in items:
                 lists = nest(pl.Series(self.sizes(sizes)[steps]), pl.Series(left)).alias(sizes)
-                totals = frame[opening].cast(pl.Int64) + lists.list.sum()
-                frame = frame.with_columns(lists, totals.alias(total))
-        return frame
+                totals = items[opening].cast(pl.Int64) + lists.list.sum()
+                items = items.with_columns(lists, totals.alias(total))
+        return items
 
     def for_steps(self, of_items: NDArray[Any]) -> NDArray[Any]:
         """A value of each entered item, repeated for each of its raw steps."""
@@ -108,12 +114,13 @@ class Sieve:
 
     def edit(self, changes: Mapping[int, Sequence[edits.Edit]]) -> None:
         """Changes the text of remaining items, given by their rows in `items()`."""
-        positions, notes = self.alive[list(changes)], self.notes[fields.EDITS]
+        positions = self.alive[list(changes)]
+        notes = self.notes.take(positions)[fields.EDITS]
         texts = [
             edits.encode([*edits.decode(earlier), *later])
-            for earlier, later in zip(notes.gather(positions), changes.values(), strict=True)
+            for earlier, later in zip(notes, changes.values(), strict=True)
         ]
-        notes.scatter(positions, pl.Series(texts, dtype=pl.String))
+        self._note(fields.EDITS, positions, pl.Series(texts, dtype=pl.String))
 
     def drop(
         self, which: pl.Series, *, reason: pl.Series | None = None, twin: pl.Series | None = None
@@ -125,7 +132,7 @@ class Sieve:
         positions = alive[chosen.to_numpy()]
         for name, values in ((fields.REASON, reason), (fields.TWIN, twin)):
             if values is not None:
-                self.notes[name].scatter(positions, values.filter(chosen))
+                self._note(name, positions, values.filter(chosen))
         self._drop(positions)
 
     def cut(self, which: Mask, undecided: Mask | None = None) -> None:
@@ -137,8 +144,12 @@ class Sieve:
         touched = self._count(which & remaining) > 0
         self.was_cut |= touched
         emptied = np.flatnonzero(touched & (self.steps_left() == 0))
-        self.notes[fields.REASON].scatter(emptied, "no step was left")
+        self._note(fields.REASON, emptied, "no step was left")
         self._drop(emptied)
+
+    def _note(self, name: str, positions: Ints, values: pl.Series | str) -> None:
+        if len(positions):
+            self.notes = self.notes.with_columns(self.notes[name].scatter(positions, values))
 
     def _drop(self, positions: Ints) -> None:
         self.dropped_by[positions] = self.number

@@ -77,7 +77,7 @@ def walk(record: Members, at: Keys = ()) -> Iterator[tuple[Keys, rawjson.Json]]:
 
 def steps_of(keys: Keys, raw: rawjson.Json, top: Members) -> tuple[str, int, list[int]] | None:
     with suppress(RecordError):
-        return steps.measure(Layout(None, {}, steps=keys).steps_in(top, raw))
+        return steps.measure(Layout(None, {}, steps=keys).steps_in(top, raw))[:3]
     return None
 
 

@@ -1,4 +1,4 @@
-"""Builds the frame of items from parsed parts: types, computed columns, joins, rules and ids."""
+"""Builds the table of items from parsed parts: types, computed columns, joins, rules and ids."""
 
 from collections.abc import Sequence
 
@@ -15,16 +15,24 @@ from pava.indexing.plan import Plan, key_name, naming_columns
 from pava.lineage.globs import matcher
 from pava.lineage.inputs import IndexedColumn, InputFile
 from pava.paths import CAPTURE
+from pava.spill import Rows, Stack, Table
 
 Owner = tuple[str, int]
 
 
-def places(frame: pl.DataFrame, files: Sequence[InputFile]) -> pl.Series:
+def places(rows: Rows, files: Sequence[InputFile]) -> pl.Series:
     """Each row's `pava.lineage.inputs.place`."""
+    frame = pl.DataFrame([rows[name] for name in (fields.FILE, fields.LINE, fields.POINTER)])
     path = pl.Series([file.path for file in files], dtype=pl.String)[frame[fields.FILE]]
     line = ":" + pl.col(fields.LINE).cast(pl.String)
     pointer = "#" + pl.col(fields.POINTER).replace("", None)
     return frame.select(pl.concat_str(path, line, pointer, ignore_nulls=True)).to_series()
+
+
+def repeated(ordered: pl.Series) -> pl.Series:
+    """Which of these sorted values occur more than once. This needs no hash table."""
+    same, edge = ordered[1:] == ordered[:-1], pl.Series([False]).head(len(ordered))
+    return pl.concat([same, edge]) | pl.concat([edge, same])
 
 
 class Assembly:
@@ -33,15 +41,15 @@ class Assembly:
         project: Project,
         plan: Plan,
         files: Sequence[InputFile],
-        frames: dict[Owner, pl.DataFrame],
+        tables: dict[Owner, Table],
         keys: dict[Owner, set[str]],
     ) -> None:
         self.project, self.contract, self.plan = project, project.contract, plan
-        self.files, self.frames, self.keys = files, frames, keys
+        self.files, self.tables, self.keys = files, tables, keys
         self.columns: dict[str, IndexedColumn] = {}
-        self.items = pl.DataFrame()
+        self.items = Table(0)
 
-    def build(self) -> tuple[pl.DataFrame, dict[str, IndexedColumn]]:
+    def build(self) -> tuple[Table, dict[str, IndexedColumn]]:
         self._sources()
         self._built_in()
         for number, join in enumerate(self.contract.join):
@@ -50,18 +58,23 @@ class Assembly:
         self._compute()
         self._refuse(rules.broken(self.project, self.items, self.columns))
         self._ids()
-        order = (fields.ID, fields.DIGEST, fields.FILE, fields.BLOCK, fields.ORDINAL)
         items = self.items.select(sorted(self.items.columns))
-        self.items = pl.DataFrame()
-        repeats = items[fields.ID].is_duplicated().any()
-        rows = items.select(pl.arg_sort_by(order if repeats else fields.ID)).to_series()
-        # A column at a time, so that the frame is never held twice.
-        ordered = [items.drop_in_place(name).rechunk().gather(rows) for name in items.columns]
-        return pl.DataFrame(ordered), {name: self.columns[name] for name in self.contract.declared}
+        ordered = items.take(self._order()).settled()
+        return ordered, {name: self.columns[name] for name in self.contract.declared}
+
+    def _order(self) -> pl.Series:
+        """By id. Records that share one go by content, which no order of the files changes."""
+        rows = self.items[fields.ID].arg_sort()
+        if (shared := repeated(self.items.take(rows)[fields.ID])).any():
+            keys = (fields.ID, fields.DIGEST, fields.FILE, fields.BLOCK, fields.ORDINAL)
+            tied = rows.filter(shared)
+            within = self.items.take(tied).frame(*keys).select(pl.arg_sort_by(keys)).to_series()
+            rows = rows.scatter(shared.arg_true(), tied[within])
+        return rows
 
     def _refuse(self, problems: pl.Series | None) -> None:
-        if problems is not None:
-            self.items = self.items.with_columns(pl.col(fields.INVALID).fill_null(problems))
+        if problems is not None and problems.count():
+            self.items = self.items.with_columns(self.items[fields.INVALID].fill_null(problems))
 
     def _refuse_where(self, condition: pl.Series, problem: str | pl.Series) -> None:
         if condition.any():
@@ -76,13 +89,13 @@ class Assembly:
         self._refuse(typed.problems)
 
     def _sources(self) -> None:
-        contract, frames = self.contract, []
+        contract, tables = self.contract, []
         for number, source in enumerate(contract.sources):
             paths = {name: uses.path_in(contract, source, name) for name in contract.declared}
-            frames.append(self._captured(self.frames.pop(("source", number)), source, paths))
-            self._own_paths_exist(number, frames[-1])
-        rows = pl.concat(frames, how="diagonal")
-        if rows.is_empty():
+            tables.append(self._captured(self.tables.pop(("source", number)), source, paths))
+            self._own_paths_exist(number, tables[-1])
+        rows = tables[0] if len(tables) == 1 else Stack.of(tables, self.project.cache_dir)
+        if not rows.height:
             paths_read = some(file.path for file in self.files if file.role == "source")
             raise InputError(f"there is no record in {paths_read}")
         self.items = rows.select(name for name in rows.columns if "\x1f" not in name)
@@ -91,7 +104,7 @@ class Assembly:
             if not rule.expr and uses.declared_at(contract, name)[0] == "columns":
                 self._add(name, self._typed(rows, name, rule, owners, name in self.plan.whole))
 
-    def _own_paths_exist(self, number: int, rows: pl.DataFrame) -> None:
+    def _own_paths_exist(self, number: int, rows: Table) -> None:
         """The values of the other sources would hide a misspelt path in this one."""
         source = self.contract.sources[number]
         for name, path in source.columns.items() if rows[fields.INVALID].has_nulls() else ():
@@ -108,9 +121,7 @@ class Assembly:
         first, seen = path.partition(".")[0], set().union(*(self.keys[owner] for owner in owners))
         return "" if first in seen or first.startswith("$") else f" {suggest(first, seen)}"
 
-    def _captured(
-        self, rows: pl.DataFrame, files: Files, paths: dict[str, str | None]
-    ) -> pl.DataFrame:
+    def _captured(self, rows: Table, files: Files, paths: dict[str, str | None]) -> Table:
         """Adds the columns that come from the file's path."""
         wanted = {
             name: m[1] for name, path in paths.items() if (m := CAPTURE.fullmatch(path or ""))
@@ -126,7 +137,7 @@ class Assembly:
         return rows
 
     def _typed(
-        self, rows: pl.DataFrame, name: str, rule: Column, owners: list[Owner], whole: bool
+        self, rows: Table, name: str, rule: Column, owners: list[Owner], whole: bool
     ) -> values.Typed:
         slots = values.slots_of(rows, name)
         if not slots and not rule.nullable and rows[fields.INVALID].has_nulls():
@@ -145,13 +156,13 @@ class Assembly:
             self._refuse_mixture(rows, name, slots)
         return typed
 
-    def _refuse_mixture(self, rows: pl.DataFrame, name: str, slots: values.Slots) -> None:
+    def _refuse_mixture(self, rows: Table, name: str, slots: values.Slots) -> None:
         """An expression over numbers and text at once would compare their spellings."""
         in_sql = any(name in use.compared for use in uses.uses(self.contract))
         kinds = [kind for kind in slots if kind not in ("null", "long", "nested")]
         rule = self.contract.declared.get(name)
         if rule and (in_sql or rule.has_value_rule) and len(kinds) > 1:
-            examples = (rows.filter(slots[kind].is_not_null()).head(1) for kind in kinds)
+            examples = (rows.filter(slots[kind].is_not_null()).slice(0, 1) for kind in kinds)
             found = [
                 f"{row[slot(name, kind)][0]!r:.40} at {places(row, self.files)[0]}"
                 for kind, row in zip(kinds, examples, strict=True)
@@ -163,21 +174,20 @@ class Assembly:
             )
 
     def _built_in(self) -> None:
-        sizes = {
-            fields.N_CHARS: (fields.OPENING_CHARS, fields.STEP_CHARS),
-            fields.N_TOKENS: (fields.OPENING_TOKENS, fields.STEP_TOKENS),
-        }
-        totals = {
-            name: pl.col(opening).cast(pl.Int64) + pl.col(steps).list.sum()
-            for name, (opening, steps) in sizes.items()
-            if steps in self.items
-        }
+        for name, opening, steps in (
+            (fields.N_CHARS, fields.OPENING_CHARS, fields.STEP_CHARS),
+            (fields.N_TOKENS, fields.OPENING_TOKENS, fields.STEP_TOKENS),
+        ):
+            if steps in self.items:
+                self._derive(name, pl.col(opening).cast(pl.Int64) + pl.col(steps).list.sum())
         if fields.STEP_CHARS in self.items:
             read = pl.when(pl.col(fields.OPENING_CHARS).is_not_null())
-            totals[fields.N_STEPS] = read.then(pl.col(fields.STEP_CHARS).list.len().cast(pl.Int64))
+            self._derive(fields.N_STEPS, read.then(pl.col(fields.STEP_CHARS).list.len()))
         else:
-            totals[fields.N_CHARS] = self._text_length()
-        self.items = self.items.with_columns(**totals)
+            self._derive(fields.N_CHARS, self._text_length())
+
+    def _derive(self, name: str, number: pl.Expr) -> None:
+        self.items = self.items.with_columns(self.items.compute(number.cast(pl.Int64)).alias(name))
 
     def _text_length(self) -> pl.Expr:
         """Without steps, an item's size is that of the text that a release would hold."""
@@ -189,7 +199,7 @@ class Assembly:
             for name, column in self.columns.items()
             if column.type == "str" and name not in naming and name not in self.contract.captures
         ]
-        return pl.sum_horizontal(*lengths, pl.lit(0)).cast(pl.Int64)
+        return pl.sum_horizontal(*lengths, pl.lit(0))
 
     def _compute(self) -> None:
         """Adds every computed column whose inputs are there."""
@@ -220,10 +230,10 @@ class Assembly:
         paths: dict[str, str | None] = dict(zip(names, join.key.values(), strict=True))
         stored = [name for name, rule in join.columns.items() if not rule.expr]
         paths |= {name: self.contract.declared[name].source for name in stored}
-        rows = self._captured(self.frames.pop(owner), join, paths)
-        if rows.is_empty():
+        rows = self._captured(self.tables.pop(owner), join, paths)
+        if not rows.height:
             raise self.project.error(owner, f'there is no record in "{join.path}"')
-        if (torn := rows.filter(pl.col(fields.INVALID).is_not_null())).height:
+        if (torn := rows.filter(rows[fields.INVALID].is_not_null())).height:
             raise InputError(f"{places(torn, self.files)[0]}: {torn[fields.INVALID][0]}")
 
         pairs = list(zip(names, join.key, strict=True))
@@ -247,7 +257,7 @@ class Assembly:
         return values.as_text(self.items[name], self.columns.get(name))
 
     def _their_key(
-        self, rows: pl.DataFrame, owner: Owner, key: str, path: str | None, ours: str
+        self, rows: Table, owner: Owner, key: str, path: str | None, ours: str
     ) -> pl.Series:
         """A table's cell 1.10 matches our number 1.1, but not our text "1.1"."""
         typed = self._typed(rows, key, Column.model_validate({"from": path}), [owner], True)
@@ -255,11 +265,11 @@ class Assembly:
             typed = values.settle(key, slots, rows.height, Column(), whole=True, naming=True)
         return values.as_text(typed.values, typed.column)
 
-    def _partners(self, ours: pl.DataFrame, theirs: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:
+    def _partners(self, ours: pl.DataFrame, theirs: pl.DataFrame, rows: Table) -> pl.Series:
         """For each item, the row of the side table that has its key."""
         names, keyed = ours.columns, theirs.with_row_index("row").drop_nulls()
         if (repeats := keyed.filter(pl.struct(names).is_duplicated()).sort(*names, "row")).height:
-            first, second = places(rows[repeats["row"].head(2)], self.files)
+            first, second = places(rows.take(repeats["row"].head(2)), self.files)
             shown = "/".join(repeats.select(names).row(0))
             message = f'the join key "{shown}" is also at {first}. A key may occur once.'
             raise InputError(f"{second}: {message}")
@@ -274,10 +284,10 @@ class Assembly:
                 self._refuse_where(
                     text.is_null(), f'column "{name}" is part of the id, but is null'
                 )
-            ids = pl.select(pl.concat_str(texts, separator="/")).to_series()
+            ids = values.joined(texts)
             self._refuse_where(ids == "", "the id is empty")
             if (nameless := (ids == "").fill_null(True)).any():
-                ids = ids.scatter(
+                ids = ids.clone().scatter(
                     nameless.arg_true(), places(self.items.filter(nameless), self.files)
                 )
         self.items = self.items.with_columns(ids.alias(fields.ID))

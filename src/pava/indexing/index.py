@@ -1,7 +1,7 @@
 """The thin index: one row for each record read, rebuilt only when an input or a rule changes."""
 
-import io
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -17,6 +17,7 @@ from pava.indexing.assemble import Assembly, Owner
 from pava.indexing.memory import RECORD, RecordedScans, Scans
 from pava.indexing.plan import Plan, make
 from pava.lineage.inputs import IndexedColumn, InputFile
+from pava.spill import Table, write_parquet
 
 FORMAT = 1
 
@@ -39,7 +40,7 @@ class IndexHeader(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Index:
-    items: pl.DataFrame
+    table: Table
     """Sorted by id. Has the declared columns, and those that `pava.fields` lists for ingest."""
     header: IndexHeader
     plan: Plan
@@ -48,8 +49,12 @@ class Index:
     scans: Scans
     parsed: int
     """How many files this run had to parse."""
-    copies: pl.DataFrame | None = None
+    copies: dict[tuple[int, int], str] = field(default_factory=dict)
     """See `parts.Parsed`."""
+
+    @property
+    def items(self) -> pl.DataFrame:
+        return self.table.frame()
 
     @property
     def root(self) -> Path:
@@ -83,13 +88,11 @@ def update(project: Project) -> Index:
     if header and current and (items := read_items(project, header)) is not None:
         return Index(items, header, plan, project.root, scans, parsed=0)
 
-    frames, keys, parsed, copies = parts.read(project, plan, found, meanwhile=rules.warm_up)
-    items, columns = Assembly(project, plan, inputs, frames, keys).build()
-    buffer = io.BytesIO()
-    items.write_parquet(buffer, compression_level=1, statistics=False, row_group_size=1 << 17)
-    data = buffer.getvalue()
-    header = IndexHeader(FORMAT, *expected, columns, _source_keys(keys), storage.digest(data))
-    storage.write(_folder(project) / "items.parquet", data, durable=False)
+    tables, keys, parsed, copies = parts.read(project, plan, found, partial(rules.warm_up, project))
+    items, columns = Assembly(project, plan, inputs, tables, keys).build()
+    with storage.writing(path := _folder(project) / "items.parquet", durable=False) as file:
+        write_parquet(items.slices(), file)
+    header = IndexHeader(FORMAT, *expected, columns, _source_keys(keys), storage.file_digest(path))
     storage.write(_folder(project) / "index.json", storage.to_json(header), durable=False)
     return Index(items, header, plan, project.root, scans, parsed, copies)
 
@@ -130,13 +133,16 @@ def read_header(project: Project) -> IndexHeader | None:
     return header if header.format == FORMAT else None
 
 
-def read_items(project: Project, header: IndexHeader) -> pl.DataFrame | None:
+def read_items(project: Project, header: IndexHeader) -> Table | None:
     path = _folder(project) / "items.parquet"
     if not path.is_file() or storage.file_digest(path) != header.items:
         return None
-    items = pl.read_parquet(path, glob=False)
-    # Left in chunks, it would be copied whole when a column is first added.
-    return pl.DataFrame([items.drop_in_place(name).rechunk() for name in items.columns])
+    stored = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    table = Table(stored.select(pl.len()).collect().item(), project.cache_dir)
+    names = stored.collect_schema().names()
+    for group in ([name] for name in names) if table.spills else [names]:
+        table = table.with_columns(stored.select(group).collect())
+    return table
 
 
 def left_out(project: Project, index: Index) -> tuple[str, ...]:

@@ -17,6 +17,8 @@ TABLES = ("csv", "tsv", "xlsx")
 PACKED = (".gz", ".zst")
 STEPS_AT, STEPS_BYTES = "_steps_at", "_steps_bytes"
 """Columns of the index: where the steps lie in the record. Null if they are JSON inside text."""
+COPY_AT = "_copy_at"
+"""Where a record that cannot be sought lies in a scratch copy of its part, if one is made."""
 
 
 class Stamp(NamedTuple):

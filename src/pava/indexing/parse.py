@@ -14,22 +14,14 @@ from typing import Any, Literal
 import polars as pl
 from blake3 import blake3
 from msgspec import Struct
+from xxhash import xxh3_64_intdigest as checksum
 
-from pava import fields, rawjson, steps
+from pava import fields, rawjson
 from pava.errors import InputError, RecordError
 from pava.indexing.containers import Reader, Record
-from pava.indexing.layout import (
-    STEPS_AT,
-    STEPS_BYTES,
-    TABLES,
-    Block,
-    Layout,
-    Stamp,
-    stamp,
-    value_in,
-)
+from pava.indexing.layout import COPY_AT, TABLES, Block, Layout, Stamp, stamp, value_in
+from pava.indexing.step_columns import StepColumns
 from pava.secret_rules import engine
-from pava.steps import tokens
 
 Kind = Literal["null", "bool", "int", "float", "str", "cell", "json", "long", "nested"]
 """`cell` is text from a table, and `json` a value's own spelling. `long` and `nested` hold only a
@@ -56,8 +48,8 @@ def slot(column: str, kind: Kind) -> str:
     return f"{column}\x1f{kind}"
 
 
-def record_digest(raw: rawjson.Json) -> bytes:
-    return blake3(bytes(raw)).digest(16)
+def record_digest(raw: bytes) -> bytes:
+    return blake3(raw).digest(16)
 
 
 class Job(Struct, frozen=True):
@@ -99,6 +91,8 @@ def parse(job: Job) -> Part:
         if stamp(block.path) != before:
             raise InputError(f"{block.file.path} changed while it was read. Run the command again.")
     frame, buffer = pl.concat(frames, how="diagonal", rechunk=True), io.BytesIO()
+    copied = pl.when(pl.col(fields.OFFSET).is_null()).then(pl.col(fields.LENGTH).cast(pl.UInt64))
+    frame = frame.with_columns((copied.cum_sum() - copied).alias(COPY_AT))
     frame.write_ipc(buffer, compression="lz4")
     heavy = [
         name
@@ -133,38 +127,48 @@ class _Batch:
 
     def __init__(self, job: Job, records: list[Record], members: list[int], ordinals: list[int]):
         self.job, self.records, self.members, self.ordinals = job, records, members, ordinals
+        self.texts = [bytes(record.raw) for record in records]
         self.problems = [record.problem for record in records]
-        self.tops = [self._top(row, record.raw) for row, record in enumerate(records)]
+        self.tops: list[dict[str, Any]] = []
+        self.steps = StepColumns(job.layout)
+        guessed = self.steps.guessed
+        for row, text in enumerate(self.texts):
+            if self.problems[row] or (top := guessed(text)) is None:
+                self.steps.read(text, top := self._top(row, text), skip=bool(self.problems[row]))
+            self.tops.append(top)
 
     def frame(self, keys: set[str]) -> pl.DataFrame:
         keys.update(*self.tops)
-        layout, records = self.job.layout, self.records
+        layout, records, texts = self.job.layout, self.records, self.texts
         columns = [series for name in layout.columns for series in self._column(name)]
-        if layout.steps is not None:
-            columns += self._steps()
+        for row, problem in self.steps.problems.items():
+            self._refuse(row, problem)
+        invalid = pl.Series(fields.INVALID, [p and _printable(p) for p in self.problems], pl.String)
         return pl.DataFrame(
             [
                 pl.Series(MEMBER, self.members, pl.UInt32),
                 pl.Series(fields.ORDINAL, self.ordinals, pl.UInt32),
                 pl.Series(fields.LINE, [r.line for r in records], pl.UInt32),
-                pl.Series(fields.POINTER, [_printable(r.pointer) for r in records], pl.String),
-                pl.Series(fields.OFFSET, [r.offset for r in records], pl.UInt64),
-                pl.Series(fields.LENGTH, [len(r.raw) for r in records], pl.UInt32),
-                pl.Series(fields.DIGEST, [record_digest(r.raw) for r in records], pl.Binary),
-                pl.Series(fields.INVALID, [p and _printable(p) for p in self.problems], pl.String),
                 pl.Series(
-                    fields.CUED, [engine.may_hold(bytes(r.raw)) for r in records], pl.Boolean
+                    fields.POINTER, [(p := r.pointer) and _printable(p) for r in records], pl.String
                 ),
+                pl.Series(fields.OFFSET, [r.offset for r in records], pl.UInt64),
+                pl.Series(fields.LENGTH, list(map(len, texts)), pl.UInt32),
+                pl.Series(fields.DIGEST, list(map(record_digest, texts)), pl.Binary),
+                pl.Series(fields.CHECKSUM, list(map(checksum, texts)), pl.UInt64),
+                invalid,
+                pl.Series(fields.CUED, engine.each_may_hold(texts), pl.Boolean),
                 *columns,
+                *self.steps.series(),
             ]
         )
 
     def _refuse(self, row: int, problem: str) -> None:
         self.problems[row] = self.problems[row] or problem
 
-    def _top(self, row: int, raw: rawjson.Json) -> dict[str, Any]:
+    def _top(self, row: int, raw: bytes) -> dict[str, Any]:
         try:
-            if type(raw) is bytes and not raw.isascii():
+            if not raw.isascii():
                 raw.decode()  # msgspec does not check the parts that it only carries.
             if self.job.layout.steps == () and rawjson.opener(raw) == b"[":
                 return {}
@@ -228,61 +232,6 @@ class _Batch:
                 kind, value = "json", str(value)
             slots[kind][row] = True if value is None else value
         return [pl.Series(slot(name, kind), values, DTYPES[kind]) for kind, values in slots.items()]
-
-    def _steps(self) -> list[pl.Series]:
-        layout, tokenizer, height = self.job.layout, self.job.layout.tokenizer, len(self.records)
-        dialects: list[str | None] = [None] * height
-        starts: list[int | None] = [None] * height
-        lengths = starts.copy()
-        chars, counts = _Sizes(height), _Sizes(height)
-        for row, (top, record) in enumerate(zip(self.tops, self.records, strict=True)):
-            if self.problems[row]:
-                continue
-            try:
-                raw = layout.steps_in(top, record.raw)
-                dialects[row], opening, sizes = steps.measure(raw, layout.dialect)
-                chars.set(row, opening, sizes)
-                if tokenizer:
-                    counts.set(row, *tokens.count(tokenizer, steps.read(raw, layout.dialect)))
-            except RecordError as error:
-                self._refuse(row, str(error))
-                continue
-            # Any place that holds these very bytes will do.
-            whole = bytes(record.raw)
-            if whole.startswith(raw, at := whole.find(memoryview(raw)[:24])):
-                starts[row], lengths[row] = at, len(raw)
-        return [
-            pl.Series(fields.DIALECT, dialects, pl.String),
-            pl.Series(STEPS_AT, starts, pl.UInt32),
-            pl.Series(STEPS_BYTES, lengths, pl.UInt32),
-            *chars.series(fields.OPENING_CHARS, fields.STEP_CHARS),
-            *(counts.series(fields.OPENING_TOKENS, fields.STEP_TOKENS) if tokenizer else ()),
-        ]
-
-
-class _Sizes:
-    """The size of each item's opening and of its steps."""
-
-    def __init__(self, height: int) -> None:
-        self.openings: list[int | None] = [None] * height
-        self.lengths = [0] * height
-        self.flat: list[int] = []
-
-    def set(self, row: int, opening: int, sizes: list[int]) -> None:
-        self.openings[row], self.lengths[row] = opening, len(sizes)
-        self.flat += sizes
-
-    def series(self, opening: str, sizes: str) -> list[pl.Series]:
-        lists = nest(pl.Series(self.flat, dtype=pl.UInt32), pl.Series(self.lengths, dtype=pl.Int64))
-        return [pl.Series(opening, self.openings, pl.UInt32), lists.alias(sizes)]
-
-
-def nest(flat: pl.Series, lengths: pl.Series) -> pl.Series:
-    """Values that lie end to end, as lists of these lengths."""
-    whole, sizes = pl.lit(flat.implode()), pl.lit(lengths.cast(pl.Int64))
-    if lengths.is_empty():
-        return flat.implode().clear()
-    return pl.select(whole.list.slice(sizes.cum_sum() - sizes, sizes)).to_series()
 
 
 def _uniform(name: str, raws: list[Any]) -> pl.Series | None:

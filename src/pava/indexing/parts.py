@@ -1,9 +1,12 @@
-"""Parses what the cache lacks, and stacks the parts into one frame for each source and join."""
+"""Parses what the cache lacks, and stacks the parts into one table for each source and join."""
 
 import io
 import shutil
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -19,8 +22,8 @@ from pava.indexing.files import Found
 from pava.indexing.layout import Block
 from pava.indexing.parse import MEMBER, Job, Part, parse
 from pava.indexing.plan import Plan
-from pava.indexing.reread import SPOOL
 from pava.secret_rules import engine
+from pava.spill import Stack, Table
 
 _MANY_FILES = 256
 _DISK_SHARE = 20
@@ -30,19 +33,19 @@ _DISK_SHARE = 20
 def reader_version() -> str:
     """A digest of PAVA's own reading code, so that no cache outlives a change to it."""
     folders = (f"{name}/**/*.py" for name in ("indexing", "curate", "steps", "tables"))
-    code = storage.own_code(*folders, "rawjson.py", "paths.py", "expressions.py")
+    code = storage.own_code(*folders, "rawjson.py", "spill.py", "paths.py", "expressions.py")
     return storage.digest_of(code, engine.identity())
 
 
 class Parsed(NamedTuple):
-    frames: dict[tuple[str, int], pl.DataFrame]
+    tables: dict[tuple[str, int], Table]
     """The rows of each (role, number)."""
     keys: dict[tuple[str, int], set[str]]
     """The top-level keys of each."""
     files: int
     """How many files had to be parsed."""
-    copies: pl.DataFrame | None
-    """By digest, the scratch file and offset of records that were costly to unpack."""
+    copies: dict[tuple[int, int], str]
+    """By file and block, the scratch file that holds records which were costly to unpack."""
 
 
 def read(
@@ -50,50 +53,46 @@ def read(
 ) -> Parsed:
     store = _Store(project, plan)
     jobs = list(_jobs(project, plan, found))
-    parts = [store.get(job) for job in jobs]
-    missing = [n for n, part in enumerate(parts) if part is None]
+    missing = [n for n, job in enumerate(jobs) if store.get(job) is None]
     sizes = [sum(block.size for block in jobs[n].blocks) for n in missing]
     for n, copy in _copies(project, jobs, missing):
         jobs[n] = structs.replace(jobs[n], copy=copy)
     if missing:
         engine.prepare()
-    parsed = workers.run(parse, [jobs[n] for n in missing], sizes, "Reading", meanwhile)
-    for n, part in zip(missing, parsed, strict=True):
-        parts[n] = store.put(jobs[n], part)
-    store.prune()
 
     numbers = {id(file): number for number, (file, _) in enumerate(found)}
-    frames: dict[tuple[str, int], list[pl.DataFrame]] = {}
-    keys: dict[tuple[str, int], set[str]] = {}
-    copies, lines_before = [], 0
-    parts.reverse()
-    for job in jobs:
-        ready = parts.pop()
-        assert ready is not None
-        places = []
-        for block, lines in zip(job.blocks, ready.lines, strict=True):
-            lines_before = lines_before if block.number else 0
-            places.append((numbers[id(block.file)], block.number, lines_before))
-            lines_before += lines
-        frame = pl.read_ipc(io.BytesIO(ready.frame))
-        member = frame.drop_in_place(MEMBER)
-        file, number, before = (
-            pl.Series(v, dtype=pl.UInt32)[member] for v in zip(*places, strict=True)
-        )
-        placed = {fields.FILE: file, fields.BLOCK: number, fields.LINE: frame[fields.LINE] + before}
-        if job.copy:
-            length = pl.col(fields.LENGTH).cast(pl.UInt64)
-            where = {SPOOL: pl.lit(job.copy), fields.OFFSET: length.cum_sum() - length}
-            copies.append(
-                frame.filter(pl.col(fields.OFFSET).is_null()).select(fields.DIGEST, **where)
-            )
-        owner = (job.blocks[0].file.role, job.blocks[0].file.number)
-        frames.setdefault(owner, []).append(frame.with_columns(**placed))
-        keys.setdefault(owner, set()).update(ready.keys)
-    stacked = {owner: pl.concat(rows, how="diagonal") for owner, rows in frames.items()}
-    parsed_files = len({block.file.path for n in missing for block in jobs[n].blocks})
-    copied = pl.concat(copies).unique(fields.DIGEST) if any(map(len, copies)) else None
-    return Parsed(stacked, keys, parsed_files, copied)
+    stacks: dict[tuple[str, int], Stack] = defaultdict(partial(Stack, project.cache_dir))
+    keys: dict[tuple[str, int], set[str]] = defaultdict(set)
+    copies: dict[tuple[int, int], str] = {}
+    fresh, lines_before = set(missing), 0
+    tasks = [jobs[n] for n in missing]
+    with closing(workers.run(parse, tasks, sizes, "Reading", meanwhile, ahead=32)) as parsed:
+        for n, job in enumerate(jobs):
+            part = store.put(job, next(parsed)) if n in fresh else store.get(job) or parse(job)
+            places = []
+            for block, lines in zip(job.blocks, part.lines, strict=True):
+                lines_before = lines_before if block.number else 0
+                places.append((numbers[id(block.file)], block.number, lines_before))
+                lines_before += lines
+            copies |= {place[:2]: job.copy for place in places if job.copy}
+            owner = (job.blocks[0].file.role, job.blocks[0].file.number)
+            stacks[owner].add(_placed(part, places))
+            keys[owner].update(part.keys)
+        next(parsed, None)  # A run that is closed before its end kills its workers.
+    store.prune()
+    parsed_files = len({block.file.path for job in tasks for block in job.blocks})
+    tables = {owner: stack.table() for owner, stack in stacks.items()}
+    return Parsed(tables, dict(keys), parsed_files, copies)
+
+
+def _placed(part: Part, places: list[tuple[int, int, int]]) -> pl.DataFrame:
+    """A part is cached by content, so it does not know its files, nor the lines before it."""
+    frame = pl.read_ipc(io.BytesIO(part.frame))
+    member = frame.drop_in_place(MEMBER)
+    file, block, before = (pl.Series(v, dtype=pl.UInt32)[member] for v in zip(*places, strict=True))
+    frame = frame.hstack([file.alias(fields.FILE), block.alias(fields.BLOCK)])
+    line = frame.drop_in_place(fields.LINE) + before
+    return frame.hstack([line])
 
 
 def _copies(project: Project, jobs: list[Job], missing: list[int]) -> Iterator[tuple[int, str]]:
@@ -135,7 +134,7 @@ class _Store:
         self.folder = project.cache_dir / "parts"
         self.listing = project.cache_dir / "used" / storage.digest_of(project.variant)[:16]
         self.plan = plan
-        self.used: list[str] = []
+        self.used: set[str] = set()
 
     def _path(self, job: Job, whole: frozenset[str]) -> Path:
         first = job.blocks[0].file
@@ -149,14 +148,14 @@ class _Store:
             if data := storage.read_sealed(path := self._path(job, whole)):
                 part = msgspec.msgpack.decode(data, type=Part)
                 if whole == job.whole or job.whole.isdisjoint(part.heavy):
-                    self.used.append(path.name)
+                    self.used.add(path.name)
                     return part
         return None
 
     def put(self, job: Job, part: Part) -> Part:
         path = self._path(job, frozenset() if job.whole.isdisjoint(part.heavy) else job.whole)
         storage.write_sealed(path, msgspec.msgpack.encode(part))
-        self.used.append(path.name)
+        self.used.add(path.name)
         return part
 
     def prune(self) -> None:

@@ -1,4 +1,4 @@
-"""The second pass: a worker reads chosen records again, checking each one's digest."""
+"""The second pass: a worker reads chosen records again, checking that each is unchanged."""
 
 import io
 from collections.abc import Callable, Iterable, Iterator
@@ -9,12 +9,12 @@ from typing import IO, Any, NamedTuple, TypeVar
 
 import polars as pl
 from msgspec import Struct
+from xxhash import xxh3_64_intdigest as checksum
 
 from pava import fields, rawjson, steps, storage
 from pava.errors import InputError, RecordError
 from pava.indexing.containers import Reader, Record
 from pava.indexing.layout import STEPS_AT, STEPS_BYTES, Block, Layout, value_in
-from pava.indexing.parse import record_digest
 from pava.lineage import edits
 from pava.lineage.inputs import IndexedColumn, InputFile
 
@@ -22,7 +22,7 @@ SPOOL = "_spool"
 """A scratch file that holds a copy of the record at `fields.OFFSET`; null to read the source."""
 _PLACE = (fields.FILE, fields.BLOCK, fields.ORDINAL, SPOOL, fields.OFFSET, fields.LENGTH)
 _CHANGES = (fields.KEPT, fields.EDITS)
-LOCATORS = (*_PLACE, fields.ID, fields.DIGEST, *_CHANGES, STEPS_AT, STEPS_BYTES)
+LOCATORS = (*_PLACE, fields.ID, fields.CHECKSUM, *_CHANGES, STEPS_AT, STEPS_BYTES)
 _MOST_OPEN = 128
 _BATCH_BYTES = 4 << 20
 
@@ -138,10 +138,10 @@ def untouched_steps(frame: pl.DataFrame, read: list[bytes]) -> list[rawjson.Json
 
 def records(request: Request, frame: pl.DataFrame) -> Iterator[bytes]:
     """The raw records in the order of their rows. Those without an offset must be in file order."""
-    columns = (frame[name].to_list() for name in (*_PLACE, fields.DIGEST))
+    columns = (frame[name].to_list() for name in (*_PLACE, fields.CHECKSUM))
     with _Files(request) as files:
         for row, place in enumerate(zip(*columns, strict=True)):
-            number, block, ordinal, spool, offset, length, digest = place
+            number, block, ordinal, spool, offset, length, expected = place
             try:
                 if offset is None:
                     record = files.stream(number, block, ordinal)
@@ -152,7 +152,7 @@ def records(request: Request, frame: pl.DataFrame) -> Iterator[bytes]:
             except OSError as error:
                 path = request.files[number].path
                 raise InputError(f"{path}: {error.strerror or error}") from None
-            if record_digest(record) != digest:
+            if checksum(record) != expected:
                 raise InputError(
                     f"{request.files[number].path} changed after it was indexed: item "
                     f'"{frame[fields.ID][row]}" no longer has the bytes that were judged. Run the '
@@ -208,7 +208,7 @@ class _Files(ExitStack):
             self.close()
             self.opened.clear()
         path = Path(self.request.root, spool or self.request.files[number].path)
-        self.opened[spool or number] = self.enter_context(path.open("rb", buffering=0))
+        self.opened[spool or number] = self.enter_context(path.open("rb", buffering=1 << 14))
         return self.opened[spool or number]
 
     def stream(self, number: int, block: int, ordinal: int) -> bytes:

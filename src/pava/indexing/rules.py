@@ -10,25 +10,27 @@ from pava.contracts import uses
 from pava.contracts.project import Project
 from pava.contracts.sources import Column
 from pava.lineage.inputs import IndexedColumn
+from pava.spill import Table
 
 
-def warm_up() -> None:
+def warm_up(project: Project) -> None:
     """Pandera takes most of a second to import, which can pass while the workers read."""
-    with validation.enforced():
-        import_module("pandera.polars")
+    if _ruled(project):
+        with validation.enforced():
+            import_module("pandera.polars")
 
 
-def broken(project: Project, frame: pl.DataFrame, columns: dict[str, IndexedColumn]) -> pl.Series:
+def _ruled(project: Project) -> dict[str, Column]:
+    declared = project.contract.declared.items()
+    return {name: rule for name, rule in declared if rule.has_value_rule or not rule.may_be_null}
+
+
+def broken(project: Project, frame: Table, columns: dict[str, IndexedColumn]) -> pl.Series:
     """For each row, the first rule that it breaks, or null."""
     problems = pl.Series([], dtype=pl.String).clear(frame.height)
-    rules = {
-        name: rule
-        for name, rule in project.contract.declared.items()
-        if rule.has_value_rule or not rule.may_be_null
-    }
-    if not rules:
+    if not (rules := _ruled(project)):
         return problems
-    warm_up()
+    warm_up(project)
     import pandera.polars as pa
 
     values = pl.DataFrame([_comparable(frame, name, columns[name]) for name in rules])
@@ -59,7 +61,7 @@ def broken(project: Project, frame: pl.DataFrame, columns: dict[str, IndexedColu
     return problems
 
 
-def _comparable(frame: pl.DataFrame, name: str, column: IndexedColumn) -> pl.Series:
+def _comparable(frame: Table, name: str, column: IndexedColumn) -> pl.Series:
     if column.carried:
         return frame[fields.held(name)].alias(name)
     if column.type == "json":

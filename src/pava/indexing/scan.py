@@ -2,19 +2,22 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from pava import fields, storage, workers
 from pava.contracts.project import Project
 from pava.indexing import reread
 from pava.indexing.index import Index
-from pava.indexing.layout import STEPS_AT, STEPS_BYTES
+from pava.indexing.layout import COPY_AT, STEPS_AT, STEPS_BYTES
 from pava.indexing.parse import record_digest
 from pava.indexing.reread import LOCATORS, SPOOL, Derive, R, Request
+from pava.spill import Rows, Table
 
 _ROW, _KEY, _VALUE = "_row", "_key", "_value"
 _OPTIONAL: dict[str, Any] = {
@@ -26,12 +29,11 @@ _OPTIONAL: dict[str, Any] = {
 }
 
 
-def request(project: Project, index: Index, rows: pl.DataFrame, columns: Sequence[str]) -> Request:
+def request(project: Project, index: Index, rows: Rows, columns: Sequence[str]) -> Request:
     """Packs rows for a worker. Of `columns`, those that are not in the index are read there."""
-    absent = {name: pl.lit(None, dtype) for name, dtype in _OPTIONAL.items() if name not in rows}
     held = [name for name in dict.fromkeys(columns) if name in rows and name not in LOCATORS]
     buffer = io.BytesIO()
-    rows.with_columns(**absent).select(*LOCATORS, *held).write_ipc(buffer)
+    Table.of(rows).with_nulls(_OPTIONAL).frame(*LOCATORS, *held).write_ipc(buffer)
     files = {number: index.files[number] for number in rows[fields.FILE].unique()}
     steps_name = project.contract.steps_name
     root = str(index.root)
@@ -41,7 +43,7 @@ def request(project: Project, index: Index, rows: pl.DataFrame, columns: Sequenc
 def scan(
     project: Project,
     index: Index,
-    rows: pl.DataFrame,
+    rows: Rows,
     derive: Derive[R],
     *,
     label: str,
@@ -49,9 +51,9 @@ def scan(
 ) -> list[R]:
     """The function's result for each of these rows of the index, in their order."""
     results: list[Any] = [None] * rows.height
-    shares = _shares(_with_copies(index, rows))
+    shares = _shares(project, _with_copies(index, Table.of(rows)), columns)
     requests = (request(project, index, share, columns) for share in shares)
-    sizes = [int(share[fields.LENGTH].cast(pl.Int64).sum()) for share in shares]
+    sizes = [bytes_in(share) for share in shares]
     done = workers.run(partial(reread.derived, derive), requests, sizes, label)
     for share, values in zip(shares, done, strict=True):
         for row, value in zip(share[_ROW], values, strict=True):
@@ -62,7 +64,7 @@ def scan(
 def remembered(
     project: Project,
     index: Index,
-    rows: pl.DataFrame,
+    rows: Rows,
     derive: Derive[str],
     *,
     rule: object,
@@ -73,7 +75,7 @@ def remembered(
 
     `rule` must cover everything but the item that the results depend on.
     """
-    if rows.is_empty():
+    if not rows.height:
         return pl.Series([], dtype=pl.String)
     layouts = [index.plan.digest_of("source", n) for n in range(len(index.plan.sources))]
     name = storage.digest_of(index.header.reader, layouts, rule, list(columns))[:40]
@@ -87,13 +89,12 @@ def remembered(
     return values
 
 
-def spooled(project: Project, index: Index, rows: pl.DataFrame, folder: Path) -> pl.DataFrame:
+def spooled(project: Project, index: Index, rows: Table, folder: Path) -> Table:
     """The rows, readable in any order: records that cannot be sought are copied into `folder`."""
     rows = _with_copies(index, rows)
     if not (streamed := rows[fields.OFFSET].is_null()).any():
         return rows
-    spools = rows[SPOOL].clone()
-    shares = _shares(rows.filter(streamed))
+    shares = _shares(project, rows.filter(streamed), ())
     paths = [str(folder / str(number)) for number in range(len(shares))]
     tasks = ((request(project, index, s, ()), p) for s, p in zip(shares, paths, strict=True))
     lengths = [share[fields.LENGTH].cast(pl.UInt64) for share in shares]
@@ -101,43 +102,54 @@ def spooled(project: Project, index: Index, rows: pl.DataFrame, folder: Path) ->
     list(workers.run(reread.spool, tasks, [int(each.sum()) for each in lengths], "Gathering"))
     at = streamed.arg_true().gather(pl.concat([share[_ROW] for share in shares]))
     starts = pl.concat([each.cum_sum() - each for each in lengths])
-    names = pl.concat(
-        [pl.repeat(p, len(n), eager=True) for p, n in zip(paths, lengths, strict=True)]
-    )
+    names = pl.Series(paths)[np.repeat(np.arange(len(paths)), list(map(len, lengths)))]
     return rows.with_columns(
-        rows[fields.OFFSET].clone().scatter(at, starts), spools.scatter(at, names)
+        rows[fields.OFFSET].scatter(at, starts), rows[SPOOL].scatter(at, names)
     )
 
 
-def _with_copies(index: Index, rows: pl.DataFrame) -> pl.DataFrame:
+def bytes_in(rows: Rows) -> int:
+    return int(rows[fields.LENGTH].cast(pl.Int64).sum())
+
+
+def _with_copies(index: Index, rows: Table) -> Table:
     """Points rows at the copies that this run's first pass made, while those last."""
-    if index.copies is None or not Path(index.copies[SPOOL][0]).exists():
-        return rows.with_columns(pl.lit(None, pl.String).alias(SPOOL))
-    found = rows.select(fields.DIGEST).join(
-        index.copies, fields.DIGEST, "left", maintain_order="left"
-    )
-    return rows.with_columns(found[SPOOL], found[fields.OFFSET].fill_null(rows[fields.OFFSET]))
+    rows = rows.drop(SPOOL).with_nulls({SPOOL: pl.String})
+    if not index.copies or COPY_AT not in rows or not Path(min(index.copies.values())).exists():
+        return rows
+    paths = {file << 32 | block: path for (file, block), path in index.copies.items()}
+    block = pl.col(fields.FILE).cast(pl.Int64) * (1 << 32) + pl.col(fields.BLOCK)
+    copy = pl.when(pl.col(COPY_AT).is_not_null()).then(block.replace_strict(paths, default=None))
+    rows = rows.with_columns(rows.compute(copy).alias(SPOOL))
+    offset = pl.when(pl.col(SPOOL).is_null()).then(fields.OFFSET).otherwise(COPY_AT)
+    return rows.with_columns(rows.compute(offset).alias(fields.OFFSET))
 
 
-def _shares(rows: pl.DataFrame) -> list[pl.DataFrame]:
+def _shares(project: Project, rows: Table, columns: Sequence[str]) -> list[Table]:
     """The rows in file order, split between workers so that no block is read twice."""
-    block = (fields.FILE, fields.BLOCK)
-    ordered = rows.with_row_index(_ROW).sort(*block, fields.ORDINAL)
+    place = (fields.FILE, fields.BLOCK, fields.ORDINAL)
+    order = rows.frame(*place).select(pl.arg_sort_by(place)).to_series()
+    needed = rows.select(name for name in (*LOCATORS, *columns) if name in rows)
+    ordered = replace(needed, folder=project.cache_dir).take(order).settled()
+    ordered, block = ordered.with_columns(order.alias(_ROW)), place[:2]
     size = pl.col(fields.LENGTH).cast(pl.Int64)
-    before = ordered.select(*block, before=size.cum_sum() - size)
+    before = ordered.frame(*block, fields.LENGTH).select(*block, before=size.cum_sum() - size)
     share = before.select(pl.col("before").min().over(block) // workers.current().block_bytes)
-    lengths = share.to_series().rle().struct.field("len")
-    return [ordered.slice(end - n, n) for end, n in zip(lengths.cum_sum(), lengths, strict=True)]
+    return ordered.runs(share.to_series())
 
 
-def _keys(index: Index, rows: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
+def _keys(index: Index, rows: Rows, columns: Sequence[str]) -> pl.Series:
     source = pl.Series([file.number for file in index.files]).gather(rows[fields.FILE])
     varying = [n for n in dict.fromkeys((fields.KEPT, fields.EDITS, *columns)) if n in rows]
     spelled = (
         pl.col(n).cast(pl.String) if rows[n].dtype.is_float() else pl.col(n) for n in varying
     )
-    state = pl.struct(source.alias("_source"), *spelled).struct.json_encode()
-    states = rows.select(state).to_series()
+    state = pl.struct("_source", *spelled).struct.json_encode()
+    states = (
+        pl.DataFrame([source.alias("_source"), *(rows[n] for n in varying)])
+        .select(state)
+        .to_series()
+    )
     # The keys are stored, and a column's value may be a hidden answer.
     distinct = states.unique()
     digests = pl.Series([record_digest(text.encode()) for text in distinct], dtype=pl.Binary)

@@ -1,5 +1,6 @@
 """Settles each column's type from all of its values, so that none is changed or lost."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -8,6 +9,7 @@ from pava import fields, rawjson
 from pava.contracts.sources import Column
 from pava.indexing.parse import DTYPES, Kind, slot
 from pava.lineage.inputs import ColumnType, IndexedColumn
+from pava.spill import Table
 
 _INTEGER = r"^(0|-?[1-9][0-9]*)$"
 _NUMBER = r"^(-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?|(?i:nan|-?inf(inity)?))$"
@@ -27,7 +29,7 @@ class Typed(NamedTuple):
     """Why a row's value does not have the declared type."""
 
 
-def slots_of(frame: pl.DataFrame, name: str) -> Slots:
+def slots_of(frame: Table, name: str) -> Slots:
     return {kind: frame[slot(name, kind)] for kind in DTYPES if slot(name, kind) in frame}
 
 
@@ -62,11 +64,14 @@ def settle(
     if settled in ("str", "json") and ("long" in slots or "nested" in slots):
         values = _lengths(slots, height).alias(fields.held(name))
         return Typed(values, IndexedColumn(settled, carried=True), problems)
-    empty = pl.Series([], dtype=DTYPES[settled] if rule.type or kinds else pl.Null)
-    if settled == "json":
-        values = _spell(slots) if slots else empty.clear(height)
+    if settled == "json" and slots:
+        values = _spell(slots)
+    elif settled in slots:
+        values = slots[settled]
     else:
-        values = slots.get(settled, empty.clear(height))
+        values = pl.Series([], dtype=DTYPES[settled] if rule.type or kinds else pl.Null).clear(
+            height
+        )
     return Typed(values.alias(name), IndexedColumn(settled), problems)
 
 
@@ -88,6 +93,11 @@ def as_text(values: pl.Series, column: IndexedColumn | None = None) -> pl.Series
         unquoted = values.set(~quoted.fill_null(False), None).str.json_decode(pl.String)
         return unquoted.fill_null(values.replace("null", None).str.strip_suffix(".0"))
     return values.cast(pl.String)
+
+
+def joined(texts: Sequence[pl.Series]) -> pl.Series:
+    """A name from its parts; null where one of them is."""
+    return pl.select(pl.concat_str(texts, separator="/")).to_series() if texts[1:] else texts[0]
 
 
 def _common_type(kinds: set[str], slots: Slots) -> ColumnType:

@@ -7,7 +7,6 @@ import polars as pl
 
 from pava import fields
 from pava.audit.draw import TRUE, UNANSWERED, UNSURE, Draw
-from pava.audit.population import IS_RELEASED
 from pava.audit.survey import Survey
 from pava.contracts.project import Project
 from pava.contracts.sampling import STEP_CURVES
@@ -19,14 +18,16 @@ from pava.ledger.model import (
     TRUTH,
     WEIGHT,
 )
+from pava.spill import Table
 
 # Working columns start with an underscore, as no declared name can.
 ITEM_TRUTH, ITEM_WEIGHT, ITEM_MARKS = "_truth", "_weight", "_marks"
+ITEM_RELEASED = "_is_released"
 
 
-def with_labels(survey: Survey, draws: Sequence[Draw]) -> pl.DataFrame:
-    """The items with the truth, weight and marks of the sampled ones."""
-    items = survey.items
+def with_labels(survey: Survey, draws: Sequence[Draw], known: Table) -> Table:
+    """The survey's items, as `known`, with the truth, weight and marks of the sampled ones."""
+    items = known.frame(ITEM_TRUTH, ITEM_WEIGHT)
     answers, weights = np.full(items.height, UNANSWERED, np.int8), np.full(items.height, np.nan)
     marks: dict[int, list[int]] = {}
     any_marks = any(x.marks is not None for found in survey.counted.values() for x in found)
@@ -52,33 +53,27 @@ def with_labels(survey: Survey, draws: Sequence[Draw]) -> pl.DataFrame:
         .alias(ITEM_WEIGHT),
     )
     if not marks:
-        return items
+        return known.with_columns(items)
     place = pl.repeat(None, items.height, dtype=pl.UInt32, eager=True)
     place = place.scatter(list(marks), list(range(len(marks))))
     lists = pl.Series(ITEM_MARKS, list(marks.values()), dtype=pl.List(pl.Int64))
-    return items.with_columns(lists.gather(place))
+    return known.with_columns(items, lists.gather(place))
 
 
-def table_of(project: Project, items: pl.DataFrame) -> pl.DataFrame:
+def table_of(project: Project, items: Table) -> Table:
     shape = project.contract.shape
-    if items[ITEM_WEIGHT].has_nulls():
-        items = items.filter(pl.col(ITEM_WEIGHT).is_not_null())
-    table = items.select(
-        fields.ID,
-        fields.POOL,
-        fields.ACCEPTED,
-        pl.col(ITEM_TRUTH).alias(TRUTH),
-        pl.col(ITEM_WEIGHT).alias(WEIGHT),
-        IS_RELEASED.alias(RELEASED),
-    )
-    if ITEM_MARKS in items:
-        table = table.with_columns(items[ITEM_MARKS].alias(MARKS))
+    items = items.filter(items[ITEM_WEIGHT].is_not_null())
+    own = {name: name for name in (fields.ID, fields.POOL, fields.ACCEPTED)}
+    own |= {TRUTH: ITEM_TRUTH, WEIGHT: ITEM_WEIGHT, RELEASED: ITEM_RELEASED}
+    table = items.select(own | ({MARKS: ITEM_MARKS} if ITEM_MARKS in items else {}))
     named = {"curve": STEP_CURVES.get(shape.curve, shape.curve), "magnitude": shape.magnitude}
     for key, column in named.items():
         if column not in items and key in shape.model_fields_set:
             message = f'the items have no "{getattr(shape, key)}" to take the {key} from'
             raise project.error(("shape", key), message)
-    if named["curve"] in items:
+    if named["curve"] in STEP_CURVES.values() and named["curve"] in items:
+        table = table.beside(items.select({CURVE: named["curve"]}))
+    elif named["curve"] in items:
         table = table.with_columns(_curves(project, items[named["curve"]]).alias(CURVE))
     if shape.magnitude in items:
         magnitudes = items[shape.magnitude]
@@ -89,8 +84,6 @@ def table_of(project: Project, items: pl.DataFrame) -> pl.DataFrame:
 
 
 def _curves(project: Project, column: pl.Series) -> pl.Series:
-    if column.name in STEP_CURVES.values():
-        return column
     numbers = pl.List(pl.Float64)
     error = project.error(("shape", "curve"), f'"{column.name}" must hold lists of finite numbers')
     try:

@@ -20,6 +20,7 @@ from pava.findings import EXAMPLES
 from pava.indexing.index import Index
 from pava.ledger.model import Ledger
 from pava.secret_rules import engine
+from pava.spill import Table
 
 
 class Cases(Struct, frozen=True):
@@ -77,8 +78,7 @@ class ContentFacts(Struct, frozen=True):
 def measure(
     project: Project, index: Index, curation: Curation, ledger: Ledger | None
 ) -> ContentFacts:
-    fated = (fields.POINTER, fields.INVALID, fields.FATE, fields.RULE, fields.REASON, fields.TWIN)
-    released = curation.items.drop(fated).filter(curation.items[fields.FATE] == "released")
+    released = curation.released
     held, left = remnants.find(project, index, released), None
     if held is not None:
         left = {
@@ -93,14 +93,12 @@ def measure(
     )
 
 
-def _secrets(
-    project: Project, index: Index, curation: Curation, released: pl.DataFrame
-) -> SecretFacts:
+def _secrets(project: Project, index: Index, curation: Curation, released: Table) -> SecretFacts:
     policy, excused = search.Policy(project.contract.secrets), 0
     seen: defaultdict[tuple[str, bool, bool], dict[int, matches.Secret]] = defaultdict(dict)
     # A release's lineage names every record, pool and file, and it holds a copy of the contract.
     labels = {
-        "id": curation.items[fields.ID],
+        "id": curation.table[fields.ID],
         "pool": pl.Series(curation.pools, dtype=pl.String),
         "path": pl.Series([file.path for file in index.files], dtype=pl.String),
         "contract": pl.Series([_without_canaries(project)]),
@@ -142,10 +140,10 @@ def _described(secret: matches.Secret) -> str:
     return f"{secret.rule} at {where}, fingerprint {secret.fingerprint}"
 
 
-def _gates(project: Project, index: Index, released: pl.DataFrame) -> Iterator[GateFacts]:
+def _gates(project: Project, index: Index, released: Table) -> Iterator[GateFacts]:
     if (problem := project.contract.problem) is None:
         return
-    judge, ids = Judge(project, index, released), released[fields.ID]
+    judge, ids = Judge(project, index, released.frame()), released[fields.ID]
     wanted: list[tuple[str, str | None, Keys, Callable[[], pl.Series]]] = [
         (gate.kind, gate.name, ("problem", "gates", number), partial(judge.gate, gate))
         for number, gate in enumerate(problem.gates)

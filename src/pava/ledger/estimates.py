@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pava import fields
 from pava.ledger.model import CURVE, MAGNITUDE, TRUTH, Evidence, PoolLedger, Term
+from pava.spill import Rows as Audited
 from pava.stats import exact, looks, melded, shape
 from pava.stats.model import UNMEASURED, Estimate, Stratum
 
@@ -16,7 +17,7 @@ NO_CURVE = "the items have no steps"
 Rows = NDArray[np.int64]
 
 
-def estimate(pools: Sequence[PoolLedger], table: pl.DataFrame) -> tuple[PoolLedger, ...]:
+def estimate(pools: Sequence[PoolLedger], table: Audited) -> tuple[PoolLedger, ...]:
     """The pools with every estimate computed afresh from their `evidence` and the audit table."""
     shapes = _Shapes(table)
     return tuple(_estimate(pool, shapes) for pool in pools)
@@ -75,9 +76,9 @@ def _estimate(pool: PoolLedger, shapes: "_Shapes") -> PoolLedger:
 class _Shapes:
     """The curves and magnitudes of the audited accepted items, by pool and class."""
 
-    def __init__(self, table: pl.DataFrame) -> None:
+    def __init__(self, table: Audited) -> None:
         classes = (
-            table.select(fields.POOL, fields.ACCEPTED, TRUTH)
+            pl.DataFrame([table[name] for name in (fields.POOL, fields.ACCEPTED, TRUTH)])
             .with_row_index("row")
             .filter(pl.col(fields.ACCEPTED) & pl.col(TRUTH).is_not_null())
             .group_by(fields.POOL, TRUTH)

@@ -27,6 +27,7 @@ from pava.ledger.filter_effects import (
 )
 from pava.ledger.filter_steps import BINS, Ints, Mask, StepSet, Tally, Trajectories
 from pava.lineage import edits
+from pava.spill import Rows, Table
 
 __all__ = ["FilterAudit", "FilterAudits", "audit", "items_behind"]
 
@@ -34,7 +35,7 @@ Rule = tuple[int, ...]
 """The position of one filter in the contract, or those of a chain."""
 
 
-def audit(project: Project, curation: Curation, labels: pl.DataFrame | None) -> FilterAudits:
+def audit(project: Project, curation: Curation, labels: Rows | None) -> FilterAudits:
     """Measure every filter on the items and steps that reach it.
 
     `labels` has a row for each audited item: its id, `truth`, `weight` and perhaps `marks`.
@@ -48,7 +49,7 @@ def audit(project: Project, curation: Curation, labels: pl.DataFrame | None) -> 
 
 
 def items_behind(
-    project: Project, curation: Curation, name: str, labels: pl.DataFrame | None = None
+    project: Project, curation: Curation, name: str, labels: Rows | None = None
 ) -> pl.DataFrame:
     """One row for each item that reaches a filter or chain. The audit's counts are its sums."""
     entered = _Entered(project, curation, labels)
@@ -57,11 +58,11 @@ def items_behind(
         raise UsageError(f'there is no filter "{name}". {suggest(name, rules)}')
     view = _View(entered, rules[name])
     labelled = entered.labelled
-    truth = pl.repeat(None, len(entered.ids), dtype=pl.Boolean, eager=True)
+    truth = pl.repeat(None, entered.items.height, dtype=pl.Boolean, eager=True)
     table = pl.DataFrame(
         {
-            "id": entered.ids,
-            "pool": curation.items[fields.POOL].gather(curation.removals.rows),
+            "id": entered.items[fields.ID],
+            "pool": entered.items[fields.POOL],
             "touched": view.touched,
             "dropped": view.dropped,
             "n_steps": entered.trajectories.lengths,
@@ -81,17 +82,15 @@ def items_behind(
 class _Entered:
     """The items that entered the filters, with their pools, labels and protected steps."""
 
-    def __init__(self, project: Project, curation: Curation, labels: pl.DataFrame | None) -> None:
+    def __init__(self, project: Project, curation: Curation, labels: Rows | None) -> None:
         self.filters, self.pools = project.contract.filters, curation.pools
-        self.items, self.removals = curation.items, curation.removals
+        self.removals, rows = curation.removals, curation.removals.rows
+        self.items = curation.table.take(rows)
         self.trajectories = Trajectories(self.removals, project.contract.require.window)
-        rows, lengths = self.removals.rows, self.trajectories.lengths
-        self.ids = curation.items[fields.ID].gather(rows)
-        pools = curation.items[fields.POOL].gather(rows).cast(pl.Enum(self.pools))
-        self.codes: Ints = pools.to_physical().cast(pl.Int64).to_numpy()
-        self.protected = protected_steps.from_column(
-            project, curation.items, rows, self.ids, lengths
-        )
+        lengths = self.trajectories.lengths
+        pools = self.items.compute(pl.col(fields.POOL).cast(pl.Enum(self.pools)).to_physical())
+        self.codes: Ints = pools.cast(pl.Int64).to_numpy()
+        self.protected = protected_steps.from_column(project, self.items, lengths)
         self.labelled = self._locate(labels)
         self.marks: StepSet | None = None
         self.looked_at = np.zeros(len(rows), np.bool_)
@@ -99,30 +98,35 @@ class _Entered:
             looked = self.labelled.drop_nulls("marks")
             items = looked["item"].to_numpy()
             self.looked_at[items] = True
-            self.marks = protected_steps.from_marks(looked["marks"], items, self.ids, lengths)
+            self.marks = protected_steps.from_marks(
+                looked["marks"], items, self.items[fields.ID], lengths
+            )
 
     def edited(self, rule: Rule) -> Mask:
         """The items whose text a rule changed."""
-        found = np.zeros(len(self.ids), np.bool_)
+        found = np.zeros(self.items.height, np.bool_)
         if names := {self.filters[n].name for n in rule if self.removals.actions[n] == "edit"}:
-            texts = self.items[fields.EDITS].gather(self.removals.rows)
+            texts = self.items[fields.EDITS]
             for item in texts.is_not_null().arg_true():
                 found[item] = any(edit.rule in names for edit in edits.decode(texts[item]))
         return found
 
-    def _locate(self, labels: pl.DataFrame | None) -> pl.DataFrame:
+    def _locate(self, labels: Rows | None) -> pl.DataFrame:
         """The labels of these items, with each one's position as `item`."""
         schema = pl.Schema({"item": pl.Int64, "truth": pl.Boolean, "weight": pl.Float64})
-        if labels is None or labels.is_empty():
+        if labels is None or not labels.height:
             return pl.DataFrame(schema=schema)
         reached = [self.pools[code] for code in np.flatnonzero(np.bincount(self.codes))]
-        accepted = labels.filter(fields.ACCEPTED, pl.col(fields.POOL).is_in(reached))
-        accepted = accepted.drop(fields.POOL, fields.ACCEPTED)
+        accepted = Table.of(labels).filter(
+            labels[fields.ACCEPTED] & labels[fields.POOL].is_in(reached)
+        )
+        wanted = [name for name in ("truth", "weight", "marks") if name in accepted]
         # A census in the items' own order spares a join on text, which would take most of the time.
-        if accepted[fields.ID].equals(self.ids):
-            return accepted.with_row_index("item").cast(schema)
-        places = self.ids.to_frame().with_row_index("item")
-        return places.join(accepted, on=fields.ID, maintain_order="left").cast(schema)
+        if accepted[fields.ID].equals(self.items[fields.ID]):
+            return accepted.frame(*wanted).with_row_index("item").cast(schema)
+        places = self.items.frame(fields.ID).with_row_index("item")
+        found = places.join(accepted.frame(fields.ID, *wanted), on=fields.ID, maintain_order="left")
+        return found.drop(fields.ID).cast(schema)
 
     @cached_property
     def members(self) -> list[Ints]:
@@ -172,7 +176,9 @@ class _Entered:
             np.flatnonzero(view.protected.deleted),
             true[view.dropped[true]],
         )
-        window, end, protected, lost = (tuple(self.ids.gather(of[:EXAMPLES])) for of in examples)
+        window, end, protected, lost = (
+            tuple(self.items.take(of[:EXAMPLES])[fields.ID]) for of in examples
+        )
         return Breakdown(rule, whole, pools, marked_pools, window, end, protected, lost)
 
 

@@ -7,6 +7,7 @@ import polars as pl
 from msgspec import Struct
 
 from pava.audit.model import LabelNotes, RoundSummary
+from pava.spill import Table
 from pava.stats.looks import Deciding, Look
 from pava.stats.model import Estimate, Stratum
 
@@ -114,13 +115,17 @@ class Gap(Struct, frozen=True):
 @dataclass(frozen=True)
 class Ledger:
     pools: tuple[PoolLedger, ...]
-    labels: pl.DataFrame
+    audited: Table
     """The audit table: a row for each audited item that is now in a pool, sorted by id."""
     weak_parts: tuple[WeakPart, ...] = ()
     notes: LabelNotes | None = None
     """What became of the labels; None where no pool is sampled."""
     gaps: tuple[Gap, ...] = ()
     """What the ledger's schema found wanting in the pools that release something."""
+
+    @property
+    def labels(self) -> pl.DataFrame:
+        return self.audited.frame()
 
 
 class Term(Struct, frozen=True):

@@ -8,14 +8,13 @@ from msgspec.structs import replace
 from pava import fields
 from pava.audit import history
 from pava.audit.draw import Draw
-from pava.audit.population import IS_RELEASED, members
 from pava.audit.survey import Survey
 from pava.contracts.project import Project
 from pava.contracts.truth import FromColumn
 from pava.curate.admission import holds
 from pava.curate.model import Curation
 from pava.ledger import schema
-from pava.ledger.audit_table import ITEM_TRUTH, ITEM_WEIGHT, table_of, with_labels
+from pava.ledger.audit_table import ITEM_RELEASED, ITEM_TRUTH, ITEM_WEIGHT, table_of, with_labels
 from pava.ledger.estimates import estimate
 from pava.ledger.model import (
     Evidence,
@@ -26,6 +25,7 @@ from pava.ledger.model import (
     VerifierRecord,
     WeakPart,
 )
+from pava.spill import Table
 from pava.stats import exact
 from pava.stats.looks import ALPHAS, Look
 from pava.stats.model import Estimate, Stratum
@@ -35,18 +35,18 @@ __all__ = ["Estimate", "Ledger", "PoolLedger", "count", "measure"]
 
 def count(project: Project, curation: Curation) -> tuple[PoolLedger, ...]:
     """The ledger without its estimates, which needs no truth."""
-    return _count(project, curation.pools, members(curation))
+    return _count(project, curation.pools, _members(curation))
 
 
 def measure(project: Project, curation: Curation) -> Ledger:
-    items = members(curation)
+    items = _members(curation)
     pools = {pool.name: pool for pool in _count(project, curation.pools, items)}
     items, censuses = _known(project, items, curation.pools)
     for name, evidence in censuses.items():
         pools[name] = replace(pools[name], evidence=evidence, audited=pools[name].size)
     notes = None
     if any(pool.truth and pool.evidence is None for pool in pools.values()):
-        survey = Survey(project, items)
+        survey = Survey(project, items.frame())
         draws = [
             draw for pool, draw in survey.draws.items() if pool in pools and survey.truth_for(pool)
         ]
@@ -54,23 +54,27 @@ def measure(project: Project, curation: Curation) -> Ledger:
         for draw in draws:
             name = draw.round.pool
             pools[name] = _sampled(survey, draw, replace(pools[name], rounds=summaries[name]))
-        items, notes = with_labels(survey, draws), survey.notes()
+        items, notes = with_labels(survey, draws, items), survey.notes()
     table = table_of(project, items)
     estimated = estimate(list(pools.values()), table)
     weak = tuple(_weak_parts(project, items, estimated))
     return Ledger(estimated, table, weak, notes, schema.gaps(estimated))
 
 
-def _count(project: Project, names: Sequence[str], items: pl.DataFrame) -> tuple[PoolLedger, ...]:
+def _members(curation: Curation) -> Table:
+    return curation.members(curation.is_released.alias(ITEM_RELEASED))
+
+
+def _count(project: Project, names: Sequence[str], items: Table) -> tuple[PoolLedger, ...]:
     contract = project.contract
-    totals = items.group_by(fields.POOL).agg(
-        pl.len(), pl.col(fields.ACCEPTED).sum(), IS_RELEASED.sum(), pl.col(fields.ERRORED).sum()
-    )
+    flags = (fields.ACCEPTED, ITEM_RELEASED, fields.ERRORED)
+    totals = items.frame(fields.POOL, *flags).group_by(fields.POOL).agg(pl.len(), pl.sum(*flags))
     counts = {name: rest for name, *rest in totals.iter_rows()}
     columns = {v.version.column for v in contract.verifiers if isinstance(v.version, FromColumn)}
     versions = {
         column: dict(
-            items.group_by(fields.POOL)
+            items.frame(fields.POOL, column)
+            .group_by(fields.POOL)
             .agg(pl.col(column).drop_nulls().unique().cast(pl.String).sort())
             .iter_rows()
         )
@@ -121,8 +125,8 @@ def _evidence(
 
 
 def _known(
-    project: Project, items: pl.DataFrame, pools: Sequence[str]
-) -> tuple[pl.DataFrame, dict[str, Evidence]]:
+    project: Project, items: Table, pools: Sequence[str]
+) -> tuple[Table, dict[str, Evidence]]:
     """The items with truth and weight where the data holds truth, and those pools' evidence."""
     by_rule: dict[str, list[str]] = {}
     for pool in pools:
@@ -130,24 +134,26 @@ def _known(
             by_rule.setdefault(truth.known, []).append(pool)
     true: pl.Expr = pl.lit(None, pl.Boolean)
     if not by_rule:
-        return items.with_columns(
-            true.alias(ITEM_TRUTH), pl.lit(None, pl.Float64).alias(ITEM_WEIGHT)
-        ), {}
+        return items.with_nulls({ITEM_TRUTH: pl.Boolean, ITEM_WEIGHT: pl.Float64}), {}
     for rule, names in by_rule.items():
         inside = items[fields.POOL].is_in(names)
         # A rule may not be computable on the items of pools that have another.
         shared = project.contract.truth_for(names[0]) == project.contract.truth
         keys = ("truth", "known") if shared else ("pools", "override", names[0], "truth")
-        values = holds(project, keys, items if inside.all() else items.filter(inside), rule)
+        values = holds(project, keys, items.filter(inside), rule)
         if not inside.all():
             blank = pl.repeat(None, items.height, dtype=pl.Boolean, eager=True)
             values = blank.scatter(inside.arg_true(), values)
         true = pl.when(inside).then(values).otherwise(true)
     known = [name for names in by_rule.values() for name in names]
     weight = pl.when(pl.col(fields.POOL).is_in(known)).then(1.0)
-    items = items.with_columns(true.alias(ITEM_TRUTH), weight.alias(ITEM_WEIGHT))
-    cells = items.group_by(fields.POOL, fields.ACCEPTED, IS_RELEASED).agg(
-        pl.len(), true=pl.col(ITEM_TRUTH).sum(), unsure=pl.col(ITEM_TRUTH).null_count()
+    items = items.with_columns(pl.select(true.alias(ITEM_TRUTH)))
+    items = items.with_columns(items.compute(weight).alias(ITEM_WEIGHT))
+    kinds = (fields.POOL, fields.ACCEPTED, ITEM_RELEASED)
+    cells = (
+        items.frame(*kinds, ITEM_TRUTH)
+        .group_by(kinds)
+        .agg(pl.len(), true=pl.col(ITEM_TRUTH).sum(), unsure=pl.col(ITEM_TRUTH).null_count())
     )
     counts = {tuple(row[:3]): row[3:] for row in cells.iter_rows()}
 
@@ -187,14 +193,13 @@ def _sampled(survey: Survey, draw: Draw, pool: PoolLedger) -> PoolLedger:
     )
 
 
-def _weak_parts(
-    project: Project, items: pl.DataFrame, pools: Sequence[PoolLedger]
-) -> Iterator[WeakPart]:
+def _weak_parts(project: Project, items: Table, pools: Sequence[PoolLedger]) -> Iterator[WeakPart]:
     targets = {pool.name: pool.target for pool in pools if pool.deciding}
     for capture in project.contract.captures:
         parts = (
-            items.lazy()
-            .filter(IS_RELEASED)
+            items.frame(fields.POOL, capture, ITEM_RELEASED, ITEM_WEIGHT, ITEM_TRUTH)
+            .lazy()
+            .filter(ITEM_RELEASED)
             .group_by(fields.POOL, pl.col(capture).cast(pl.String).alias("value"))
             .agg(
                 size=pl.len(),

@@ -6,10 +6,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from pava import fields
 from pava.contracts.project import Project
 from pava.errors import InputError, PavaError, count, suggest
 from pava.ledger.filter_effects import Marked, ratio
 from pava.ledger.filter_steps import Ints, Mask, StepSet, Tally
+from pava.spill import Table
 from pava.stats.pseudo_items import Stratum, mean_bounds
 
 ALPHA = 0.05
@@ -17,9 +19,7 @@ _NUMBER = r"\s*[0-9]{1,9}\s*"
 _LIST = rf"^\s*(\[({_NUMBER}(,{_NUMBER})*|\s*)\]|{_NUMBER}|null)\s*$"
 
 
-def from_column(
-    project: Project, items: pl.DataFrame, rows: Ints, ids: pl.Series, lengths: NDArray[np.int32]
-) -> StepSet | None:
+def from_column(project: Project, items: Table, lengths: NDArray[np.int32]) -> StepSet | None:
     """The steps that `steps.protected` names. A null names none, and a bare number one."""
     steps = project.contract.steps
     if steps is None or (name := steps.protected) is None:
@@ -30,7 +30,7 @@ def from_column(
 
     if name not in items.columns:
         raise error(f'there is no column "{name}". {suggest(name, project.contract.declared)}')
-    text = items[name].gather(rows).cast(pl.String)
+    ids, text = items[fields.ID], items[name].cast(pl.String)
     if len(bad := (~text.str.contains(_LIST)).arg_true()):
         raise error(
             f'column "{name}" must list step numbers, counted from 0, as in [3, 4]. It does not '
@@ -38,7 +38,11 @@ def from_column(
         )
     lists = text.str.extract_all("[0-9]+").cast(pl.List(pl.Int64))
     return _step_set(
-        lists, np.arange(len(rows)), ids, lengths, lambda fault: error(f'column "{name}" {fault}')
+        lists,
+        np.arange(items.height),
+        ids,
+        lengths,
+        lambda fault: error(f'column "{name}" {fault}'),
     )
 
 

@@ -5,7 +5,6 @@ Reading needs neither the contract nor the libraries that parse it.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +18,7 @@ from pava.lineage.model import FORMAT, ColumnMap, Partner, Row
 
 if TYPE_CHECKING:
     from pava.contracts.project import Project
+    from pava.spill import Table
 
 ITEMS, COLUMNS = "items.parquet", "columns.json"
 CUT_BY = "_cut_by"
@@ -99,39 +99,41 @@ def read(folder: Path) -> Lineage:
 def write(
     folder: Path,
     project: "Project",
-    items: pl.DataFrame,
+    items: "Table",
     files: Sequence[InputFile],
     columns: Mapping[str, IndexedColumn],
     published: bool = False,
 ) -> None:
     """Record where each of the curated `items` came from, and what became of it."""
     from pava.lineage.column_map import describe
+    from pava.spill import write_parquet
 
     column_map = describe(project, files, columns, published)
     joined = [fields.joined(n, f) for n in range(len(column_map.joins)) for f in _PLACE]
-    rows = items.select(
-        *((pl.col(n) if n in items else pl.lit(None)).cast(t).alias(n) for n, t in _SCHEMA.items()),
-        *joined,
-        _known(column_map, items),
-    ).rename(lambda name: name.removeprefix("_"))
+    sources = {name.removeprefix("_"): name for name in (*_SCHEMA, *joined, "known")}
+    table = items.with_nulls(_SCHEMA).with_columns(_known(column_map, items).alias("_known"))
+    sources["known"] = "_known"
+    if not published:
+        sources |= {COMPUTED + n: n for n, column in column_map.columns.items() if column.expr}
+    table = table.select(sources)
+    shown = [pl.col(name.removeprefix("_")).cast(dtype) for name, dtype in _SCHEMA.items()]
     if published:
-        rows = rows.with_columns(public_invalid(pl.col("invalid")), _public_reason(column_map))
-        rows = _public_places(rows, files, column_map)
-    else:
-        computed = (name for name, column in column_map.columns.items() if column.expr)
-        rows = rows.with_columns(items[name].alias(COMPUTED + name) for name in computed)
-    buffer = BytesIO()
-    rows.rechunk().write_parquet(
-        buffer,
-        compression_level=1,
-        row_group_size=_GROUP_ROWS,
-        metadata={"pava.format": str(FORMAT), "pava.columns": storage.digest_of(column_map)},
-    )
-    storage.write(folder / ITEMS, buffer.getvalue())
+        table = _public_places(table, files, column_map)
+    frames = (frame.with_columns(shown) for frame in table.slices(_GROUP_ROWS))
+    if published:
+        public = (public_invalid(pl.col("invalid")), _public_reason(column_map))
+        frames = (frame.with_columns(public) for frame in frames)
+    with storage.writing(folder / ITEMS) as file:
+        write_parquet(
+            frames,
+            file,
+            searched=["id"],
+            metadata={"pava.format": str(FORMAT), "pava.columns": storage.digest_of(column_map)},
+        )
     storage.write(folder / COLUMNS, storage.to_json(column_map))
 
 
-def _known(column_map: ColumnMap, items: pl.DataFrame) -> pl.Series:
+def _known(column_map: ColumnMap, items: "Table") -> pl.Series:
     from pava.expressions import predicate
 
     known = pl.Series("known", [], pl.Boolean).clear(items.height)
@@ -140,14 +142,12 @@ def _known(column_map: ColumnMap, items: pl.DataFrame) -> pl.Series:
     owners += [(judges, pools == pool) for pool, judges in column_map.overrides.items()]
     for judges, inside in owners:
         if judges.known and inside.any():
-            own = items.select(fields.POOL, *judges.known.inputs).filter(inside)
+            own = items.filter(inside)
             known = known.scatter(inside.arg_true(), predicate(own, judges.known.sql))
     return known
 
 
-def _public_places(
-    rows: pl.DataFrame, files: Sequence[InputFile], column_map: ColumnMap
-) -> pl.DataFrame:
+def _public_places(rows: "Table", files: Sequence[InputFile], column_map: ColumnMap) -> "Table":
     """An invalid record without an id is named by its place, which can start with any folder."""
     own, shown = ([file.path for file in each] for each in (files, column_map.files))
     if own == shown or not (invalid := rows["fate"] == "invalid").any():
@@ -156,7 +156,9 @@ def _public_places(
     name = pl.col("id")
     short = after + name.str.strip_prefix(before)
     ids = pl.when(invalid, name.str.starts_with(before)).then(short).otherwise(name)
-    return rows.with_columns(id=ids).sort("id", maintain_order=True)
+    frame = rows.frame("id", "file").select(id=ids)
+    order = frame.select(pl.arg_sort_by("id", maintain_order=True)).to_series()
+    return rows.with_columns(frame).take(order).settled()
 
 
 def public_invalid(text: pl.Expr) -> pl.Expr:

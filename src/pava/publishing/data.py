@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -13,9 +13,11 @@ from pava import fields, storage, workers
 from pava.contracts.project import Project
 from pava.indexing import reread, scan
 from pava.indexing.index import Index
+from pava.indexing.layout import COPY_AT
 from pava.lineage.inputs import ColumnType
 from pava.publishing import chat, columns, splits, writing
 from pava.publishing.shard import Shard, by_size
+from pava.spill import Table
 
 _FILE_BYTES = 48 << 20
 _SPLIT = "_split"
@@ -55,8 +57,14 @@ def slugs(pools: Sequence[str]) -> dict[str, str]:
 
 
 def write(
-    project: Project, index: Index, items: pl.DataFrame, folder: Path, scratch: Path
+    project: Project,
+    index: Index,
+    items: Table,
+    folder: Path,
+    scratch: Path,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> list[DataFile]:
+    """`meanwhile` runs here while the workers write."""
     columns.check(project)
     release, planned = project.contract.release, columns.of(project.contract)
     kinds: dict[str, ColumnType] = {"id": "str", "pool": "str"}
@@ -64,25 +72,24 @@ def write(
         indexed = None if column.conversion else index.columns.get(column.name)
         kinds[column.name] = indexed.type if indexed else "json"
     read = (fields.POOL, *(source for column in planned for source in column.sources))
-    wanted = {*reread.LOCATORS, *read, *(release.splits.by if release.splits else ())}
-    rows = items.lazy().filter(pl.col(fields.FATE) == "released")
-    kept = rows.select(name for name in items.columns if name in wanted).collect()
-    kept = kept.with_columns(splits.assign(project, index, kept).alias(_SPLIT))
+    wanted = {*reread.LOCATORS, COPY_AT, *read}
+    kept = items.select(name for name in items.columns if name in wanted)
+    kept = kept.with_columns(splits.assign(project, index, items).alias(_SPLIT))
     shares = list(_shares(project, scan.spooled(project, index, kept, scratch)))
     style = chat.Style(release.reasoning, release.arguments)
     shards = (
         Shard(scan.request(project, index, share, read), planned, kinds, style, str(folder / path))
-        for path, share in shares
+        for path, _, _, share in shares
     )
-    sizes = [int(share[fields.LENGTH].cast(pl.Int64).sum()) for _, share in shares]
-    done = workers.run(writing.write, shards, sizes, "Writing")
+    sizes = [scan.bytes_in(share) for *_, share in shares]
+    done = workers.run(writing.write, shards, sizes, "Writing", meanwhile)
     return [
         DataFile(
             path=path,
-            pool=share[fields.POOL][0],
+            pool=pool,
             rows=share.height,
             digest=written.digest,
-            split=share[_SPLIT][0],
+            split=split,
             columns=kinds,
             content=written.digests.content,
             cells=written.digests.cells,
@@ -90,7 +97,7 @@ def write(
             size=written.size,
             beyond_json=written.beyond_json,
         )
-        for (path, share), written in zip(shares, done, strict=True)
+        for (path, pool, split, share), written in zip(shares, done, strict=True)
     ]
 
 
@@ -101,11 +108,14 @@ def _slug(pool: str) -> str:
     return "-".join(words)[:60].rstrip("-._")
 
 
-def _shares(project: Project, rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
-    release = project.contract.release
-    parts = rows.partition_by(fields.POOL, _SPLIT, as_dict=True)
-    folders = slugs([*{pool for pool, _ in parts}])
-    for pool, split in sorted(parts):
+def _shares(project: Project, rows: Table) -> Iterator[tuple[str, str, str, Table]]:
+    """Each file's path, pool, split and rows."""
+    release, keys = project.contract.release, (fields.POOL, _SPLIT)
+    groups = rows.frame(*keys).with_row_index("row").group_by(keys).agg("row").sort(keys)
+    rows = rows.drop(_SPLIT).take(groups["row"].explode()).settled()
+    folders, start = slugs(groups[fields.POOL].unique().to_list()), 0
+    for pool, split, length in groups.with_columns(pl.col("row").list.len()).rows():
         stem = f"data/{folders[pool]}/{split if release.splits else 'part'}"
-        for number, share in enumerate(by_size(parts[pool, split], _FILE_BYTES)):
-            yield f"{stem}-{number:05d}.{release.format}", share
+        for number, share in enumerate(by_size(rows.slice(start, length), _FILE_BYTES)):
+            yield f"{stem}-{number:05d}.{release.format}", pool, split, share
+        start += length

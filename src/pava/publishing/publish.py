@@ -1,27 +1,30 @@
 """Writes the release of a corpus that passed its gate."""
 
-from io import BytesIO
-
-import polars as pl
-
 from pava import storage
 from pava.checks.facts import Facts
 from pava.lineage import store
 from pava.publishing import attestation, card, data, folder, makings, manifest
 from pava.publishing.public_contract import public
 from pava.report.model import Report
+from pava.spill import write_parquet
 
 
 def publish(facts: Facts, report: Report) -> manifest.Manifest:
     assert report.decision == "pass" and report.gated and facts.ledger
-    project, index, items = facts.project, facts.index, facts.curation.items
-    shown = public(project)
+    project, index, curation = facts.project, facts.index, facts.curation
+    shown, audited = public(project), facts.ledger.audited
     with folder.replacing(project.release_dir) as draft:
-        written = data.write(project, index, items, draft, scratch=draft.with_name("spool"))
         lineage = draft / manifest.LINEAGE
-        store.write(lineage, project, items, index.files, index.columns, published=True)
+
+        def write_records() -> None:
+            store.write(lineage, project, curation.table, index.files, index.columns, True)
+            table = audited.select({name.removeprefix("_"): name for name in audited.columns})
+            with storage.writing(draft / manifest.AUDIT) as file:
+                write_parquet(table.slices(), file)
+
+        spool = draft.with_name("spool")
+        written = data.write(project, index, curation.released, draft, spool, write_records)
         documents = {
-            manifest.AUDIT: _audit_table(facts.ledger.labels),
             manifest.CELLS: b"".join(file.cells for file in written),
             manifest.CONTRACT: shown.text.encode(),
             manifest.LEDGER: storage.to_json(report),
@@ -56,10 +59,3 @@ def publish(facts: Facts, report: Report) -> manifest.Manifest:
         ).sealed()
         storage.write(draft / manifest.NAME, storage.to_json(made))
     return made
-
-
-def _audit_table(labels: pl.DataFrame) -> bytes:
-    buffer = BytesIO()
-    table = labels.rename(lambda name: name.removeprefix("_")).rechunk()
-    table.write_parquet(buffer, compression_level=1, row_group_size=1 << 16)
-    return buffer.getvalue()

@@ -12,6 +12,7 @@ from pava.indexing import reread
 from pava.indexing.reread import Item, Request
 from pava.lineage.inputs import ColumnType
 from pava.publishing import chat
+from pava.spill import Table
 
 Cells = pl.Series | list[rawjson.Json | None]
 """Part of a column: scalars straight from the index, or each cell as JSON text."""
@@ -37,21 +38,18 @@ class Shard(Struct, frozen=True):
     path: str
 
 
-def by_size(rows: pl.DataFrame, limit: int) -> Iterator[pl.DataFrame]:
+def by_size(rows: Table, limit: int) -> list[Table]:
     """Runs of rows whose raw records add up to about `limit` bytes."""
     # A short record may still bring long cells from a join or from its document.
     sizes = rows[fields.LENGTH].cast(pl.Int64).clip(_LEAST_BYTES)
-    start = 0
-    for length in ((sizes.cum_sum() - sizes) // limit).rle().struct.field("len"):
-        yield rows.slice(start, length)
-        start += length
+    return rows.runs((sizes.cum_sum() - sizes) // limit)
 
 
 def groups(shard: Shard) -> Iterator[list[Cells]]:
     """The file's columns, some megabytes of rows at a time."""
     request, frame = shard.request, shard.request.frame()
     light = [c.name for c in shard.columns if c.name in frame and shard.kinds[c.name] != "json"]
-    for rows in by_size(frame, _GROUP_BYTES):
+    for rows in map(Table.frame, by_size(Table.of(frame), _GROUP_BYTES)):
         edited = rows[fields.EDITS].is_not_null().any()
         direct = [name for name in light if not edited or shard.kinds[name] != "str"]
         read = list(reread.records(request, rows))

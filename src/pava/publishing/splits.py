@@ -12,6 +12,7 @@ from pava.errors import count, some
 from pava.findings import EXAMPLES, Finding
 from pava.indexing.index import Index
 from pava.indexing.values import as_text
+from pava.spill import Table
 
 WHOLE = "train"
 """The one split of a release that has no `splits`."""
@@ -19,13 +20,12 @@ CHECK = "release.splits"
 _BY = ("release", "splits", "by")
 
 
-def findings(project: Project, index: Index, released: pl.LazyFrame) -> Iterator[Finding]:
+def findings(project: Project, index: Index, rows: Table) -> Iterator[Finding]:
     """Each released item has a key to be split by."""
     splits = project.contract.release.splits
     for name in splits.by if splits else ():
-        rows = released.select(*dict.fromkeys((fields.ID, name))).collect()
         values = as_text(rows[name], index.columns.get(name))
-        ids = rows[fields.ID].filter((values.str.strip_chars() == "").fill_null(True))
+        ids = rows.filter((values.str.strip_chars() == "").fill_null(True))[fields.ID]
         if len(ids):
             message = (
                 f'"{name}" is null or empty in {count(len(ids), "released item")} '
@@ -35,11 +35,11 @@ def findings(project: Project, index: Index, released: pl.LazyFrame) -> Iterator
             yield Finding(CHECK, name, "fail", message, first, len(ids), project.line(*_BY))
 
 
-def assign(project: Project, index: Index, rows: pl.DataFrame) -> pl.Series:
+def assign(project: Project, index: Index, rows: Table) -> pl.Series:
     """The split of each row."""
     if (splits := project.contract.release.splits) is None:
         return pl.repeat(WHOLE, rows.height, dtype=pl.Enum([WHOLE]), eager=True)
-    for finding in findings(project, index, rows.lazy()):
+    for finding in findings(project, index, rows):
         raise project.error(_BY, finding.message)
     values = (as_text(rows[name], index.columns.get(name)) for name in splits.by)
     parts = [pl.lit(splits.seed), *map(pl.lit, values)]

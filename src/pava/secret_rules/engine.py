@@ -5,6 +5,7 @@ Compiling takes seconds, so both are kept in the user's cache folder, as byte co
 
 import platform
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
 
 _OWN_RULES = Path(__file__).with_name("rules.yaml")
+_TOGETHER = 32 << 10
 _local = threading.local()
 
 
@@ -54,6 +56,18 @@ def prepare() -> None:
 def may_hold(data: bytes) -> bool:
     """False only if no rule can match this text, however deeply it is escaped as JSON."""
     return bool(_ends(data, first=True))
+
+
+def each_may_hold(texts: Sequence[bytes]) -> list[bool]:
+    """`may_hold` for each. Short texts are first ruled out together, which saves many calls."""
+    step = _TOGETHER * len(texts) // (sum(map(len, texts)) + 1)
+    if step < 4:
+        return list(map(may_hold, texts))
+    found: list[bool] = []
+    for start in range(0, len(texts), step):
+        group = texts[start : start + step]
+        found += map(may_hold, group) if may_hold(b"".join(group)) else [False] * len(group)
+    return found
 
 
 def cue_ends(data: bytes) -> list[int]:

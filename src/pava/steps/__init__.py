@@ -2,6 +2,17 @@
 
 from pava.steps.dialects import NAMES, Dialect
 from pava.steps.model import Call, Message, Step, Trajectory
-from pava.steps.reading import cut, measure, read
+from pava.steps.reading import Measure, cut, measure, read
 
-__all__ = ["NAMES", "Call", "Dialect", "Message", "Step", "Trajectory", "cut", "measure", "read"]
+__all__ = [
+    "NAMES",
+    "Call",
+    "Dialect",
+    "Measure",
+    "Message",
+    "Step",
+    "Trajectory",
+    "cut",
+    "measure",
+    "read",
+]

@@ -1,13 +1,14 @@
 """Sizes of plain OpenAI chat, without building a message for each entry.
 
 This is ingest's hot path. It gives up on whatever is not the plainest case, a key that it does not
-know included, and then the general reading decides.
+know included, and then the general reading decides. Nothing is skipped, so all text is checked to
+be UTF-8.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
-from msgspec import UNSET, Raw, Struct, UnsetType
+from msgspec import UNSET, Struct, UnsetType
 
 from pava import rawjson
 from pava.steps.content import THINK
@@ -19,9 +20,11 @@ class _Function(Struct, gc=False, forbid_unknown_fields=True):
     arguments: str
 
 
-class _Call(Struct, gc=False):
+class _Call(Struct, gc=False, forbid_unknown_fields=True):
     function: _Function
     id: str | None = None
+    type: Literal["function"] | None = None
+    index: int | None = None
     name: None = None
     custom: None = None
 
@@ -38,15 +41,15 @@ class _Entry(Struct, gc=False, forbid_unknown_fields=True):
     refusal: None = None
     function_call: None = None
     audio: None = None
-    annotations: Raw = Raw()
-    provider_specific_fields: Raw = Raw()
+    annotations: Any = None
+    provider_specific_fields: Any = None
 
 
 _decode = msgspec.json.Decoder(list[_Entry]).decode
 
 
-def sizes(raw: rawjson.Json) -> list[int] | None:
-    """The characters of the opening, then of each step."""
+def sizes(raw: rawjson.Json) -> tuple[int, list[int], str] | None:
+    """The characters of the opening, those of each step, and the opening's last message."""
     try:
         entries = _decode(raw)
     except (ValueError, RecursionError):
@@ -57,15 +60,18 @@ def sizes(raw: rawjson.Json) -> list[int] | None:
     size = 0  # Each piece counts with the line break after it.
     asked = waiting = False
     made: list[str | None] = []
+    task = None
     for entry in entries:
         role, content, calls = entry.role, entry.content, entry.tool_calls
         if role == "assistant":
-            if waiting or not asked or (content and THINK in content):
+            if waiting or not asked or (content and "<" in content and THINK in content):
                 return None
             found.append(size and size - 1)
             size, made = 0, []
         else:
             waiting = False
+            if not found:
+                task = content
             if role == "user":
                 asked = True
                 if content and content.startswith(OBSERVATION):
@@ -85,4 +91,4 @@ def sizes(raw: rawjson.Json) -> list[int] | None:
                 size += (len(name) + 1 if name else 0) + (len(arguments) + 1 if arguments else 0)
                 made.append(call.id)
     found.append(size and size - 1)
-    return found
+    return found.pop(0), found, task or ""

@@ -15,6 +15,10 @@ from pava.steps.dialects.reader import Reader
 from pava.steps.grouping import group
 from pava.steps.model import Message, Trajectory
 
+Measure = tuple[str, int, list[int], str]
+"""The dialect's name, the characters of the opening, those of each step, and the text of the
+opening's last message, which is usually the task."""
+
 _CHAT = openai_chat.READER.name
 _PLAIN_CHAT = (None, _CHAT, openai_chat.TAU_BENCH.name)
 
@@ -23,12 +27,12 @@ def read(raw: rawjson.Json, dialect: Dialect = None) -> Trajectory:
     return _read(raw, dialect)[1]
 
 
-def measure(raw: rawjson.Json, dialect: Dialect = None) -> tuple[str, int, list[int]]:
-    """The dialect's name, the characters of the opening, and those of each step."""
+def measure(raw: rawjson.Json, dialect: Dialect = None) -> Measure:
     if dialect in _PLAIN_CHAT and (sizes := quick.sizes(raw)):
-        return dialect if isinstance(dialect, str) else _CHAT, sizes[0], sizes[1:]
+        return dialect if type(dialect) is str else _CHAT, sizes[0], sizes[1], sizes[2]
     found = read(raw, dialect)
-    return found.dialect, len(found.opening_text), [step.chars for step in found.steps]
+    task = found.opening[-1].text if found.opening else ""
+    return found.dialect, len(found.opening_text), [step.chars for step in found.steps], task
 
 
 def cut(raw: rawjson.Json, keep: Sequence[int], dialect: Dialect = None) -> bytes:

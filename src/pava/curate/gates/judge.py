@@ -24,7 +24,7 @@ from pava.indexing.reread import Item
 
 class Judge:
     def __init__(self, project: Project, index: Index, rows: pl.DataFrame) -> None:
-        self.project, self.index, self.rows = project, index, cells.without(rows)
+        self.project, self.index, self.rows = project, index, cells.without(rows).frame()
         self.problem = project.contract.problem or Problem()
 
     def gate(self, gate: Gate) -> pl.Series:
@@ -91,7 +91,9 @@ class Judge:
         """Judges the run as it happened: cutting or editing a step does not undo it."""
         if self.project.contract.steps_name is None:
             raise ContractError("this reads each item's trajectory, so the contract needs `steps`")
-        return self._ask(cells.without(self.rows, fields.KEPT, fields.EDITS), reason, columns)
+        return self._ask(
+            cells.without(self.rows, fields.KEPT, fields.EDITS).frame(), reason, columns
+        )
 
     def _ask(self, rows: pl.DataFrame, reason: "partial[str]", columns: Sequence[str]) -> pl.Series:
         return scan.remembered(
@@ -108,8 +110,10 @@ def _each(reason: Callable[[Item], str], items: list[Item]) -> list[str]:
 
 def drop(sieve: Sieve, rule: Filter) -> Action:
     if rule.over_budget:
-        reasons = Judge(sieve.project, sieve.index, sieve.all[sieve.rows[sieve.alive]]).budgets()
+        reasons = Judge(
+            sieve.project, sieve.index, sieve.all.take(sieve.rows[sieve.alive]).frame()
+        ).budgets()
     else:
-        reasons = Judge(sieve.project, sieve.index, sieve.items()).gate(rule)
+        reasons = Judge(sieve.project, sieve.index, sieve.items().frame()).gate(rule)
     sieve.drop(reasons.replace(UNDECIDED, None) != "", reason=reasons)
     return "drop"

@@ -19,6 +19,7 @@ from pava.indexing.index import Index
 from pava.indexing.reread import Item
 from pava.lineage import edits
 from pava.secret_rules import engine
+from pava.spill import Table
 
 _CHUNK = 1 << 16
 
@@ -38,14 +39,14 @@ class Policy:
         return self.counts(secret) and (secret.certain or self.secrets.strict)
 
 
-def in_items(project: Project, index: Index, rows: pl.DataFrame) -> dict[int, list[Secret]]:
+def in_items(project: Project, index: Index, rows: Table) -> dict[int, list[Secret]]:
     """The secrets in each row's released cells, for the rows that hold any."""
     found: defaultdict[int, list[Secret]] = defaultdict(list)
     rows, names = cells.without(rows), cells.released_text(project, index)
     if heavy := tuple(name for name in names if name not in rows):
         cued = rows[fields.CUED].arg_true()
         results = scan.remembered(
-            *(project, index, rows[cued], partial(_in_records, heavy)),
+            *(project, index, rows.take(cued), partial(_in_records, heavy)),
             rule="secrets",
             label="Scanning",
             columns=heavy,
@@ -54,9 +55,12 @@ def in_items(project: Project, index: Index, rows: pl.DataFrame) -> dict[int, li
             found[cued[at]] += msgspec.json.decode(results[at], type=list[Secret])
     for name in (name for name in names if name in rows):
         is_json = index.columns[name].type == "json"
-        for row in _cued(rows[name], name):
-            raw = rows[name][row].encode() if is_json else rawjson.dumps(rows[name][row])
-            edited = edits.apply(raw, name, edits.decode(rows[fields.EDITS][row]))
+        suspects = list(_cued(rows[name], name))
+        for row, (value, changes) in zip(
+            suspects, rows.take(suspects).frame(name, fields.EDITS).rows(), strict=True
+        ):
+            raw = value.encode() if is_json else rawjson.dumps(value)
+            edited = edits.apply(raw, name, edits.decode(changes))
             found[row] += matches.find({name: edited})
     return {row: found[row] for row in sorted(found) if found[row]}
 

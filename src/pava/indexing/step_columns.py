@@ -1,0 +1,132 @@
+"""The index's columns about steps: their dialect, their sizes and their place in the record."""
+
+import re
+from itertools import chain
+from secrets import randbits
+from typing import Any
+
+import polars as pl
+from msgspec import Raw
+from xxhash import xxh32_intdigest
+
+from pava import fields, rawjson, steps
+from pava.errors import RecordError
+from pava.indexing.layout import STEPS_AT, STEPS_BYTES, Layout
+from pava.steps import tokens
+
+_FOLLOWING = re.compile(rb'\s*(?:\}|,\s*"[^"]*")')
+_UNREAD: Any = (None, None, (), "")
+
+
+class StepColumns:
+    """Takes each record of a batch in turn, through `guessed` or else through `read`."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.measures: list[steps.Measure] = []
+        self.counts: list[tuple[int | None, list[int]]] = []
+        self.spans: list[tuple[int | None, int | None]] = []
+        self.problems: dict[int, str] = {}
+        self._key = layout.steps[0] if layout.steps and len(layout.steps) == 1 else None
+        self._hole = b"1%d" % randbits(63)
+        self._proof = Raw(self._hole)
+        self._before = self._after = b""
+        # A wrong guess can cost a whole decoding, so a run of them ends the guessing.
+        self._credit = 8
+
+    def guessed(self, record: bytes) -> dict[str, Any] | None:
+        """The record's members, if its steps lie between the same bytes as an earlier one's.
+
+        This spares a pass over the steps. The guess is proved: they must decode, and so must the
+        rest of the record with a random number in their place, which must turn up under their key.
+        """
+        if not self._before or (start := record.find(self._before)) < 0:
+            return None
+        start += len(self._before) - 1
+        end = record.rfind(self._after) + 1
+        rest = record[:start] + self._hole + record[end:]
+        try:
+            top: dict[Any, Any] = rawjson.members(rest)
+            if top.get(self._key) != self._proof or not (rest.isascii() or rest.decode()):
+                return None
+            top[self._key] = found = record[start:end]
+            self._measure(found)
+        except (RecordError, UnicodeDecodeError):
+            return None
+        self.spans.append((start, end - start))
+        self._credit += 1
+        return top
+
+    def read(self, record: bytes, top: dict[str, Any], *, skip: bool) -> None:
+        if self.layout.steps is None:
+            return
+        if not skip:
+            try:
+                self._measure(found := self.layout.steps_in(top, record))
+            except RecordError as error:
+                self.problems[len(self.measures)] = str(error)
+            else:
+                self.spans.append(self._locate(record, found))
+                return
+        self.measures.append(_UNREAD)
+        self.counts.append((None, []))
+        self.spans.append((None, None))
+
+    def series(self) -> list[pl.Series]:
+        if self.layout.steps is None:
+            return []
+        dialects, openings, sizes, tasks = _columns(self.measures, 4)
+        starts, lengths = _columns(self.spans, 2)
+        hashes = [xxh32_intdigest(task.encode(errors="surrogatepass")) for task in tasks]
+        made = [
+            pl.Series(fields.DIALECT, dialects, pl.String),
+            pl.Series(STEPS_AT, starts, pl.UInt32),
+            pl.Series(STEPS_BYTES, lengths, pl.UInt32),
+            pl.Series(fields.TASK_HASH, hashes, pl.UInt32),
+            pl.Series(fields.OPENING_CHARS, openings, pl.UInt32),
+            _lists(sizes).alias(fields.STEP_CHARS),
+        ]
+        if self.layout.tokenizer:
+            openings, sizes = _columns(self.counts, 2)
+            made.append(pl.Series(fields.OPENING_TOKENS, openings, pl.UInt32))
+            made.append(_lists(sizes).alias(fields.STEP_TOKENS))
+        return made
+
+    def _measure(self, found: rawjson.Json) -> None:
+        layout = self.layout
+        measure = steps.measure(found, layout.dialect)
+        if layout.tokenizer:
+            self.counts.append(tokens.count(layout.tokenizer, steps.read(found, layout.dialect)))
+        self.measures.append(measure)
+
+    def _locate(self, record: bytes, found: rawjson.Json) -> tuple[int | None, int | None]:
+        """Where the steps lie, unless they are JSON inside text. The next guess learns from it."""
+        if not self.layout.steps:
+            return 0, len(record)
+        for key in re.finditer(re.escape(self.layout.steps[-1].encode()) + rb'"\s*:\s*', record):
+            if record.startswith(found, start := key.end()):
+                self._credit -= 1
+                self._before = b""
+                following = _FOLLOWING.match(record, start + len(found))
+                if following and self._key is not None and self._credit > 0:
+                    self._before, self._after = key[0] + b"[", b"]" + following[0]
+                return start, len(found)
+        return None, None
+
+
+def nest(flat: pl.Series, lengths: pl.Series) -> pl.Series:
+    """Values that lie end to end, as lists of these lengths."""
+    import pyarrow as pa
+
+    values = flat.rechunk().to_arrow()
+    ends = pl.concat([pl.Series([0]), lengths.cast(pl.Int64).cum_sum()], rechunk=True)
+    return pl.Series(pa.LargeListArray.from_arrays(ends.to_arrow(), values))
+
+
+def _lists(sizes: list[list[int]]) -> pl.Series:
+    flat = pl.Series(list(chain.from_iterable(sizes)), dtype=pl.UInt32)
+    return nest(flat, pl.Series(list(map(len, sizes)), dtype=pl.Int64))
+
+
+def _columns(rows: list[Any], width: int) -> list[list[Any]]:
+    return [[row[number] for row in rows] for number in range(width)]
