@@ -102,3 +102,25 @@ def test_a_quick_run_of_the_coverage_simulation():
     assert np.mean([share for name, share in found.items() if "covered" in name]) > 0.88
     assert found["passed: true ranking, 20 subsets"] > 0.8
     assert found["passed: shuffled ranking, 20 subsets"] < 0.3
+
+
+@pytest.mark.parametrize("tasks", [10, 40, 200])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_skewed_differences_are_covered(tasks, sign):
+    samples = sign * (np.random.default_rng(0).lognormal(0, 1, (1000, tasks)) - 1)
+    truth = sign * (np.exp(0.5) - 1)
+    assert np.mean([ranking_coverage.holds(clusters.paired(x), truth) for x in samples]) > 0.945
+
+
+def test_a_long_tail_widens_its_own_side_and_the_p_value_agrees():
+    values = 2 - np.random.default_rng(1).lognormal(0, 1, 20)
+    for find in (clusters.paired, lambda x, **more: clusters.crossed(np.c_[x, x + 0.1], **more)):
+        found = find(values)
+        assert found.estimate - found.low > 1.2 * (found.high - found.estimate)
+        assert find(values, alpha=found.p).low == pytest.approx(0, abs=1e-9)
+        assert find(-values, alpha=find(-values).p).high == pytest.approx(0, abs=1e-9)
+
+
+def test_flips_have_no_tail():
+    # The exact sign test gives 0.016 for seven flips in one direction.
+    assert clusters.paired(np.r_[np.ones(7), np.zeros(3)]).above(0)

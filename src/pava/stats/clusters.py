@@ -14,6 +14,8 @@ ALPHA = 0.05
 DRAWS = 2000
 LEAST_TASKS = 8
 _CELLS = 1 << 21
+_STRETCH = 4
+"""Set by simulation, so that lognormal (σ = 1) differences are covered at 10 tasks."""
 _TOO_FEW = f"fewer than {LEAST_TASKS} tasks"
 
 Statistic = Callable[[Floats], Floats]
@@ -64,35 +66,46 @@ def from_draws(estimate: float, draws: Floats, tasks: int, alpha: float = ALPHA)
     if (usable := np.isfinite(draws)).mean() < 0.95:
         return Effect(float(estimate), undefined="too few tasks carry it")
     variance = draws[usable].var() * tasks / (tasks - 1)
-    return _student(estimate, variance, tasks - 1, alpha)
+    return student(estimate, [variance], [tasks], alpha)
 
 
 def paired(differences: Floats, span: float = 1, alpha: float = ALPHA) -> Effect:
-    """The mean of one difference for each task.
-
-    The variance gains that of one more task with the largest difference seen (`span` if all are
-    zero), so that a handful of flips, or none, is not taken for certainty.
-    """
+    """The mean of one difference for each task. `span` is how large a difference could be."""
     if (tasks := len(differences)) == 0:
         return Effect(None, undefined="no task in common")
     mean = float(differences.mean())
     if tasks < LEAST_TASKS:
         return Effect(mean, undefined=_TOO_FEW)
-    return _student(mean, _of_mean(differences) + _unseen(differences, span), tasks - 1, alpha)
+    return _joined(*(student(mean, [v], [tasks], alpha) for v in _variances(differences, span)))
 
 
 def crossed(differences: Floats, span: float = 1, alpha: float = ALPHA) -> Effect:
     """The mean of a tasks × subsets table, where the subsets were drawn at random too.
 
-    Both are resampled. Their variances add, on Satterthwaite's degrees of freedom.
+    The variance from resampling the tasks and that from resampling the subsets add.
     """
     (tasks, subsets), by_task = differences.shape, differences.mean(axis=1)
     if tasks < LEAST_TASKS or subsets < 2:
         reason = _TOO_FEW if subsets > 1 else "only one subset"
         return Effect(float(by_task.mean()), undefined=reason)
-    parts = np.array([_of_mean(by_task) + _unseen(by_task, span), _of_mean(differences.mean(0))])
-    freedom = parts.sum() ** 2 / (parts**2 / (tasks - 1, subsets - 1)).sum()
-    return _student(float(by_task.mean()), parts.sum(), freedom, alpha)
+    mean, drawn = float(by_task.mean()), _of_mean(differences.mean(axis=0))
+    sides = (student(mean, [v, drawn], [tasks, subsets], alpha) for v in _variances(by_task, span))
+    return _joined(*sides)
+
+
+def student(
+    estimate: float, variances: Sequence[float], sizes: Sequence[int], alpha: float
+) -> Effect:
+    """The t interval on a sum of independent variances, each from a sample of that size.
+
+    The degrees of freedom are Satterthwaite's.
+    """
+    parts = np.maximum(variances, 1e-24)
+    freedom = 1 / ((parts / parts.sum()) ** 2 / (np.array(sizes) - 1)).sum()
+    error = float(np.sqrt(parts.sum()))
+    reach = -float(special.stdtrit(freedom, alpha / 2)) * error
+    p = 2 * float(special.stdtr(freedom, -abs(estimate) / error))
+    return Effect(float(estimate), float(estimate - reach), float(estimate + reach), p)
 
 
 def stands_out(value: float, others: Floats) -> float:
@@ -123,19 +136,30 @@ def adjust(
 
 
 def _of_mean(values: Floats) -> float:
-    if (size := len(values)) > DRAWS:
-        # What the draws estimate. For a mean it is known, which spares drawing from many tasks.
-        return float(values.var() / (size - 1))
-    return float(resample(size, lambda w: w @ values / size)[1].var() * size / (size - 1))
+    """What `from_draws` estimates. For a mean it is known, so nothing has to be drawn."""
+    return float(values.var(ddof=1) / len(values))
 
 
-def _unseen(differences: Floats, span: float) -> float:
-    largest = float(np.abs(differences).max())
-    return ((largest if largest > 1e-12 else span or 1) / len(differences)) ** 2
+def _variances(differences: Floats, span: float) -> tuple[float, float]:
+    """Of the mean, for its lower bound and for its upper.
+
+    Each gains that of one more task with the largest difference seen (`span` if all are zero), so
+    that a handful of flips, or none, is not taken for certainty. A sample that misses a long tail
+    understates both mean and variance, so the error on the side of the tail is multiplied by
+    1 + 4·min(|skewness|, 1)/√n. Flips, which all have one size, have no tail.
+    """
+    tasks, sizes = len(differences), np.abs(differences)
+    sizes = sizes[sizes > 1e-12]
+    variance = _of_mean(differences) + ((sizes.max(initial=0) or span or 1) / tasks) ** 2
+    if len(sizes) == 0 or np.ptp(sizes) <= 1e-9 * sizes.max():
+        return variance, variance
+    standard = (differences - differences.mean()) / differences.std(ddof=1)
+    skewness = float((standard**3).sum()) * tasks / ((tasks - 1) * (tasks - 2))
+    stretched = variance * (1 + _STRETCH * min(abs(skewness), 1) / np.sqrt(tasks)) ** 2
+    return (stretched, variance) if skewness < 0 else (variance, stretched)
 
 
-def _student(estimate: float, variance: float, freedom: float, alpha: float) -> Effect:
-    error = max(float(np.sqrt(variance)), 1e-12)
-    reach = -float(special.stdtrit(freedom, alpha / 2)) * error
-    p = 2 * float(special.stdtr(freedom, -abs(estimate) / error))
-    return Effect(float(estimate), float(estimate - reach), float(estimate + reach), p)
+def _joined(lower: Effect, upper: Effect) -> Effect:
+    """A bound from each, and the p-value of the one that faces zero."""
+    facing = lower if (lower.estimate or 0) > 0 else upper
+    return Effect(facing.estimate, lower.low, upper.high, facing.p)

@@ -1,9 +1,8 @@
 """The difference between the mean changes of two randomised arms."""
 
 import numpy as np
-from scipy import special
 
-from pava.stats.clusters import ALPHA, Effect
+from pava.stats.clusters import ALPHA, Effect, student
 from pava.stats.model import Floats
 
 LEAST_IN_ARM = 5
@@ -22,10 +21,5 @@ def uplift(treated: Floats, control: Floats, span: float, alpha: float = ALPHA) 
         return Effect(estimate, undefined=f"an arm has fewer than {LEAST_IN_ARM} reruns")
     both = np.concatenate([treated, control])
     ends = (both.min() + both.max() + np.array([-span, span])) / 2
-    sizes = np.array([len(treated), len(control)])
-    parts = np.array([np.append(arm, ends).var(ddof=1) for arm in (treated, control)]) / sizes
-    freedom = parts.sum() ** 2 / (parts**2 / (sizes - 1)).sum()
-    error = float(np.sqrt(parts.sum()))
-    reach = -float(special.stdtrit(freedom, alpha / 2)) * error
-    p = 2 * float(special.stdtr(freedom, -abs(estimate) / error))
-    return Effect(estimate, estimate - reach, estimate + reach, p)
+    parts = [np.append(arm, ends).var(ddof=1) / len(arm) for arm in (treated, control)]
+    return student(estimate, parts, [len(treated), len(control)], alpha)
