@@ -69,3 +69,20 @@ def test_of_a_column_leaves_out_nulls(corpus, values):
     assert (pool.seen, pool.without_fingerprint) == (Frequencies(3, 2, 1, 1), 2)
     assert pava.study.distinct(of=["answer", "messages"]).pools[0].seen.distinct == 5
     assert 'Did you mean "answer"' in corpus.run("study", "distinct", "--of", "anser").stderr
+
+
+def test_empty_trajectories_are_no_repeats(corpus):
+    items = [corpus.item(0), *(corpus.item(n, messages=[]) for n in range(1, 5))]
+    corpus.write("raw/a.jsonl", items)
+    corpus.contract()
+    (pool,) = pava.study.distinct().pools
+    assert (pool.seen, pool.without_fingerprint) == (Frequencies(1, 1, 1, 0), 4)
+    assert pava.study.distinct(of=["messages", "id"]).pools[0].seen.distinct == 5
+
+
+def test_what_cannot_be_counted_is_said(corpus):
+    corpus.write("raw/a.jsonl", [corpus.item(0), corpus.item(1, messages=None)])
+    corpus.contract(verifier=None, truth=None, require=None)
+    assert "Left out as invalid: 1 record" in corpus.run("study", "distinct").stdout
+    done = corpus.run("study", "distinct", "--accepted")
+    assert done.exit_code == 2 and "needs a `verifier`" in done.stderr

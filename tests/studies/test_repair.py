@@ -188,3 +188,26 @@ def test_the_reviewer_of_a_rerun_does_not_see_its_note(corpus):
     result = pava.study.repair(measure="process")
     assert result.model_labelled
     assert (result.pairs[0].before, result.pairs[0].after) == (1.6667, 2)
+
+
+def test_another_note_than_the_planned_one_spoils_the_study(corpus):
+    weak(corpus, 14)
+    other = "[Repair note] The answer is Lyon. [End of note]"
+    made = [job | {"note": job["note"] and other} for job in jobs(corpus)]
+    corpus.write("raw/b.jsonl", [rerun(corpus, job, ok=bool(job["note"])) for job in made])
+    result = pava.study.repair()
+    assert (len(result.off_plan), result.conclusion) == (7, "cannot be attributed")
+    with pytest.raises(UsageError, match="null for every item"):
+        pava.study.repair(measure="reward")
+
+
+def test_the_tenth_off_plan_is_of_reruns(corpus):
+    weak(corpus, 14)
+    made = jobs(corpus) * 2
+    made[0], made[1] = (
+        job | {"note": None if job["note"] else "[Repair note] x [End of note]"} for job in made[:2]
+    )
+    reruns = [rerun(corpus, job) | {"id": f"r{n}"} for n, job in enumerate(made)]
+    corpus.write("raw/b.jsonl", reruns)
+    result = pava.study.repair()
+    assert (len(result.off_plan), result.conclusion) == (2, "no effect shown")

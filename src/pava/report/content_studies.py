@@ -21,6 +21,9 @@ def distinct(result: Distinct) -> Iterator[RenderableType]:
             yield plain(f"{pool.pool}: no estimate, since {why}.", "yellow")
         if blank := pool.without_fingerprint:
             yield plain(f"{pool.pool}: {count(blank, 'item')} without a fingerprint.", "yellow")
+    if result.invalid:
+        left = count(result.invalid, "record")
+        yield plain(f"Left out as invalid: {left}. `pava check` says why.", "yellow")
     yield plain(
         "Chao1 is a lower bound: where some items are likelier than others, more exist, perhaps "
         "beyond the interval. It assumes independent draws with replacement.",

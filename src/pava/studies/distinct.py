@@ -16,6 +16,8 @@ from pava.indexing.reread import Item
 from pava.stats import richness
 from pava.stats.model import Estimate
 from pava.stats.richness import Frequencies
+from pava.steps.model import Message
+from pava.studies import subjects
 
 FORMAT = 1
 _MULTIPLES = (0.5, 1, 2)
@@ -31,7 +33,7 @@ class PoolDistinct(Struct, frozen=True):
     pool: str
     seen: Frequencies
     without_fingerprint: int
-    """Items that are left out because every column of their fingerprint is null."""
+    """Items that are left out because their fingerprint has only nulls and no messages."""
     lower_bound: Estimate
     next_is_new: float | None
     """The chance that one more item is new: f1/n."""
@@ -44,6 +46,8 @@ class Distinct(Struct, frozen=True):
     of: tuple[str, ...]
     accepted_only: bool
     pools: tuple[PoolDistinct, ...]
+    invalid: int
+    """Records that are left out."""
 
     @property
     def exit_code(self) -> int:
@@ -61,7 +65,8 @@ def measure(
         raise UsageError("the contract has no steps. Name the fingerprint with --of COLUMN.")
     for name in (name for name in names if name not in known):
         raise UsageError(f'there is no column "{name}". {suggest(name, known)}')
-    items = items.drop_nulls(fields.POOL)
+    invalid = int((items[fields.FATE] == "invalid").sum())
+    items = subjects.counted(items).drop_nulls(fields.POOL)
     pools = items[fields.POOL].unique().sort()
     items = items.filter(fields.ACCEPTED) if accepted_only else items
     prints = pl.DataFrame(
@@ -82,7 +87,7 @@ def measure(
     )
     rows = pools.to_frame("pool").join(counts, on="pool", how="left", maintain_order="left")
     found = (_pool(row[0], Frequencies(*row[1:5]), row[5]) for row in rows.fill_null(0).rows())
-    return Distinct(FORMAT, contract.name, names, accepted_only, tuple(found))
+    return Distinct(FORMAT, contract.name, names, accepted_only, tuple(found), invalid)
 
 
 def _pool(name: str, seen: Frequencies, blank: int) -> PoolDistinct:
@@ -96,27 +101,25 @@ def _pool(name: str, seen: Frequencies, blank: int) -> PoolDistinct:
 def _marks(project: Project, index: Index, items: pl.DataFrame, names: Sequence[str]) -> pl.Series:
     """Equal for items with equal fingerprints, and null for those that have none."""
     marks = pl.repeat("", items.height, dtype=pl.String, eager=True)
-    steps_name = project.contract.steps_name
+    steps_name, given = project.contract.steps_name, []
     if columns := [name for name in names if name != steps_name]:
         # Ids may repeat, so each row gets a name of its own.
         numbered = items.with_columns(pl.int_range(pl.len()).cast(pl.String).alias(fields.ID))
         marks = dedupe.twins(project, index, numbered, columns).fill_null(numbered[fields.ID])
         values = (items[n] if n in items else items[fields.held(n)] for n in columns)
-        values = (v.fill_nan(None) if v.dtype.is_float() else v for v in values)
-        given = pl.any_horizontal(value.is_not_null() for value in values)
-        none = pl.lit("" if steps_name in names else None, pl.String)
-        marks = pl.select(pl.when(given).then(marks).otherwise(none)).to_series()
+        given = [(v.fill_nan(None) if v.dtype.is_float() else v).is_not_null() for v in values]
     if steps_name in names:
         rule = ("distinct", FORMAT)
-        marks += scan.remembered(project, index, items, _of_steps, rule=rule, label="Comparing")
-    return marks
+        steps = scan.remembered(project, index, items, _of_steps, rule=rule, label="Comparing")
+        marks += steps
+        given.append(steps != _digest([]))
+    return pl.select(pl.when(pl.any_horizontal(given)).then(marks)).to_series()
 
 
 def _of_steps(items: list[Item]) -> list[str]:
+    return [_digest(item.trajectory().messages) for item in items]
+
+
+def _digest(messages: Sequence[Message]) -> str:
     """Without the ids of calls, timestamps and costs, which differ between any two runs."""
-
-    def said(item: Item) -> bytes:
-        messages = item.trajectory().messages
-        return rawjson.dumps([(message.role, *message.pieces()) for message in messages])
-
-    return [storage.digest(said(item))[:32] for item in items]
+    return storage.digest(rawjson.dumps([(each.role, *each.pieces()) for each in messages]))[:32]

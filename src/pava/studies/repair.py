@@ -114,9 +114,10 @@ def study(
         "unplanned": sorted({pair.original for pair in pairs if pair.arm == "unplanned"}),
     }
     sides = {arm: _Side.of(arm, names, before, pairs) for arm, names in groups.items()}
-    off_plan = _off_plan(project, index, items, pairs)
+    planned = [pair for pair in pairs if pair.arm != "unplanned"]
+    off_plan = _off_plan(project, index, items, planned, plan)
     effect, bounds = _effect(sides["note"], sides["control"])
-    conclusion, message = _conclude(sides["note"], sides["control"], effect, bounds, off_plan)
+    conclusion, message = _conclude(sides["control"], effect, bounds, len(off_plan), len(planned))
     return Repair(
         FORMAT,
         project.contract.name,
@@ -178,18 +179,13 @@ def _effect(note: _Side, control: _Side) -> tuple[Effect, tuple[float, float] | 
     low = uplift(note.filled(worst), control.filled(best), best - worst).low
     high = uplift(note.filled(best), control.filled(worst), best - worst).high
     whole = not np.isnan(np.concatenate([note.after, control.after])).any()
-    return effect, None if whole or effect.low is None or low is None or high is None else (
-        low,
-        high,
-    )
+    if whole or effect.low is None or low is None or high is None:
+        return effect, None
+    return effect, (low, high)
 
 
 def _conclude(
-    note: _Side,
-    control: _Side,
-    effect: Effect,
-    bounds: tuple[float, float] | None,
-    off_plan: Sequence[str],
+    control: _Side, effect: Effect, bounds: tuple[float, float] | None, off_plan: int, reruns: int
 ) -> tuple[Conclusion, str]:
     why = None
     helped, harmed = effect.above(0), effect.below(0)
@@ -200,9 +196,9 @@ def _conclude(
         )
     elif effect.undefined:
         why = effect.undefined
-    elif len(off_plan) > 0.1 * (len(note.changes) + len(control.changes)):
+    elif 10 * off_plan > reruns:
         why = (
-            f"the prompt of {count(len(off_plan), 'rerun')} lacks its note, or holds one in the "
+            f"the prompt of {count(off_plan, 'rerun')} lacks its note, or holds one in the "
             "control. Record each note in the prompt, as it was exported"
         )
     elif bounds and (helped or harmed) and bounds[0] <= 0 <= bounds[1]:
@@ -216,17 +212,24 @@ def _conclude(
 
 
 def _off_plan(
-    project: Project, index: Index, items: pl.DataFrame, pairs: Sequence[Pair]
+    project: Project, index: Index, items: pl.DataFrame, pairs: Sequence[Pair], plan: Plan | None
 ) -> tuple[str, ...]:
-    noted = {pair.rerun: pair.arm == "note" for pair in pairs if pair.arm != "unplanned"}
-    if not (noted and project.contract.steps_name):
+    if not (plan and pairs and project.contract.steps_name):
         return ()
-    rows = items.filter(pl.col(fields.ID).is_in(list(noted)))
-    found = scan.scan(project, index, rows, _has_note, label="Reading reruns")
+    notes = {each.id: _notes(each.note or "") for each in plan.originals}
+    wanted = {pair.rerun: notes[pair.original] for pair in pairs}
+    rows = items.filter(pl.col(fields.ID).is_in(list(wanted)))
+    found = scan.scan(project, index, rows, _given_notes, label="Reading reruns")
     return tuple(
-        name for name, has in zip(rows[fields.ID], found, strict=True) if has != noted[name]
+        name for name, given in zip(rows[fields.ID], found, strict=True) if given != wanted[name]
     )
 
 
-def _has_note(items: list[Item]) -> list[bool]:
-    return [any(NOTE.search(m.text) for m in item.trajectory().messages) for item in items]
+def _given_notes(items: list[Item]) -> list[list[str]]:
+    """What the agent itself says is no prompt."""
+    given = ((m.text for m in i.trajectory().messages if m.role != "assistant") for i in items)
+    return [_notes("\n".join(texts)) for texts in given]
+
+
+def _notes(text: str) -> list[str]:
+    return sorted({" ".join(note.split()) for note in NOTE.findall(text)})

@@ -22,7 +22,9 @@ def distinct(
 ) -> Distinct:
     """A lower bound on the distinct items in each pool. `of` names the fingerprint's columns."""
     with opened(contract) as run:
-        items = subjects.counted(admit(run.project, run.index).items)
+        if accepted and not run.project.contract.verifiers:
+            raise UsageError("--accepted needs a `verifier` in the contract.")
+        items = admit(run.project, run.index).items
         names = [of] if isinstance(of, str) else of
         return distinct_study.measure(run.project, run.index, items, names, accepted_only=accepted)
 
@@ -69,6 +71,8 @@ def _evaluated(items: pl.DataFrame, sql: str) -> pl.Series:
         values = expressions.evaluate(items, sql)
     except ContractError as error:
         raise UsageError(f"--measure: {error}") from None
+    if values.null_count() == len(values):
+        raise UsageError(f"--measure: {sql} is null for every item.")
     if not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
         raise UsageError("--measure must give a number, or true and false.")
     return values
