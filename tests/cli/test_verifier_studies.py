@@ -216,3 +216,57 @@ def test_records_that_are_all_invalid(corpus):
     for name in STUDIES:
         result = corpus.run("study", name, "--html", "study.html")
         assert result.exit_code == 3 and "120 records" in result.output, result.output
+
+
+@pytest.mark.parametrize(("d", "columns"), [(float("nan"), ["d"]), (None, ["y", "d"])])
+def test_a_vector_with_an_empty_column_is_not_equivalent(corpus, d, columns):
+    records = [corpus.item(n, ok=n % 2 == 0, correct=n % 4 < 2, y=1, d=d) for n in range(40)]
+    corpus.write("raw/a.jsonl", records)
+    studies = {"purification": {"vectors": {"v": "equivalent"}}}
+    require = {"precision": 0.1, "studies": studies}
+    corpus.contract(columns=COLUMNS, metrics={"vectors": {"v": columns}}, require=require)
+    done = corpus.run("study", "purification")
+    assert done.exit_code == 3 and 'column "d" has no value' in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("metrics", "asked"),
+    [
+        ({"verifiers": {"v": "correct"}}, {"adds": "v"}),
+        ({"verifiers": {"v": "correct"}}, {"verifiers": {"v": "purifies"}}),
+        ({"scores": {"v": "correct"}}, {"min_auroc": {"v": 0.9}}),
+        ({"vectors": {"v": ["y", "correct"]}}, {"vectors": {"v": "informative"}}),
+    ],
+)
+def test_what_reads_the_truth_meets_no_requirement(corpus, metrics, asked):
+    project(corpus, studies={"purification": asked}, metrics=metrics)
+    study = pava.study.purification()
+    assert study.exit_code == 3
+    assert any("reads all that truth reads" in each.message for each in study.findings)
+
+
+def test_a_correlation_does_not_pass_over_an_unmeasured_pool(corpus):
+    records = [
+        corpus.item(n, group="abcd"[n // 40], y=0, d=0, ok=n % 2 == 0)
+        | {"correct": (n % 2 == 0) != (n % 40 < 4 * (n // 40))}
+        for n in range(160)
+    ]
+    corpus.write("raw/a.jsonl", records)
+    studies = {"purification": {"min_correlation": {"tests": 0.6}}}
+    require = {"precision": 0.1, "studies": studies}
+    corpus.contract(require=require)
+    assert pava.study.purification().exit_code == 0
+    truth = {"meaning": "solved", "instrument": "review", "kind": "human", "known": None}
+    corpus.contract(require=require, pools={"by": ["group"], "override": {"d": {"truth": truth}}})
+    study = pava.study.purification()
+    assert study.exit_code == 3 and "not measured" in study.findings[0].message
+
+
+def test_curves_that_are_missing_leave_the_shape_open(corpus):
+    curves = [[1, 2, 3]] * 20 + [[3, 2, 1]] + [None] * 19
+    records = [corpus.item(n, correct=n < 20, y=curve, d=0) for n, curve in enumerate(curves)]
+    corpus.write("raw/a.jsonl", records)
+    require = {"precision": 0.1, "studies": {"shape": {"max_rho": 0}}}
+    corpus.contract(columns=COLUMNS, shape={"curve": "y"}, require=require)
+    study = pava.study.shape()
+    assert study.exit_code == 3 and "19 accepted items" in study.findings[0].message

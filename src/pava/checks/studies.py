@@ -30,6 +30,7 @@ from pava.studies.verifier.model import (
 NORMALISATION = "metrics.normalisation"
 _HEAVY, _ENOUGH = 0.1, 100
 _MORE = " Label any unsure items, or raise `sample.size` and run `pava sample --new-round`."
+_UNMEASURED = "it is not measured. Run `pava sample`."
 
 
 class _Verdict(NamedTuple):
@@ -62,7 +63,7 @@ def judge(project: Project, ledger: Ledger, study: Study) -> Iterator[Finding]:
     if isinstance(study, Transfer):
         verdicts = list(_transfer(study, asked, pools))
     elif isinstance(study, Purification):
-        verdicts = list(_purification(study, asked, pools))
+        verdicts = [_unless_circular(v, study) for v in _purification(study, asked, pools)]
     elif isinstance(study, Shape):
         verdicts = [v for pool in study.pools if pool.name in pools for v in _shape(pool, asked)]
     else:
@@ -128,7 +129,7 @@ def _correlated(name: str, value: Estimate, least: float, exact: bool) -> tuple[
 def _transfer(study: Transfer, asked: TransferRequire, pools: set[str]) -> Iterator[_Verdict]:
     for pool in study.pools:
         if pool.name in pools and pool.cells is None:
-            yield _Verdict((), pool.name, "inconclusive", "it is not measured. Run `pava sample`.")
+            yield _Verdict((), pool.name, "inconclusive", _UNMEASURED)
     if asked.max_spread is not None:
         test = study.invariance
         for rate, spread in (("TPR", test.tpr_spread), ("FPR", test.fpr_spread)):
@@ -182,7 +183,7 @@ def _purification(
                 found = _within("the gain", row.deciding, asked.min_gain, most=False)
                 yield _Verdict(("min_gain",), row.pool, *found)
         for added in (row for row in verifier.adds if row.pool in pools and name in asked.adds):
-            yield _Verdict(("adds",), added.pool, *_effect(name, added, "purifies", margin))
+            yield _Verdict(("adds", name), added.pool, *_effect(name, added, "purifies", margin))
     for score in (each for each in study.scores if each.name in asked.min_auroc):
         for scored in (row for row in score.pools if row.pool in pools):
             name, least = f'the AUROC of "{score.name}"', asked.min_auroc[score.name]
@@ -200,11 +201,23 @@ def _purification(
             )
             met = cells.outcome == asked.vectors[vector.name]
             yield _Verdict(("vectors", vector.name), cells.pool, "pass" if met else status, text)
+    for row in study.verifiers[0].pools if asked.min_correlation else ():
+        if row.pool in pools and not row.before.measured:
+            yield _Verdict(("min_correlation",), row.pool, "inconclusive", _UNMEASURED)
     correlations = {each.name: each.correlation for each in study.verifiers}
     correlations |= {each.name: each.correlation for each in study.scores}
     for name, least in asked.min_correlation.items():
         found = _correlated(f'gain and AUROC for "{name}"', correlations[name], least, study.exact)
         yield _Verdict(("min_correlation", name), None, *found)
+
+
+def _unless_circular(verdict: _Verdict, study: Purification) -> _Verdict:
+    """A requirement on something that the contract names has that name as its second key."""
+    for name in verdict.keys[1:]:
+        if verdict.status == "pass" and name in study.circular:
+            text = f'{verdict.text} But "{name}" {words.CIRCULAR}.'
+            return verdict._replace(status="inconclusive", text=text)
+    return verdict
 
 
 def _shape(pool: ShapePool, asked: ShapeRequire) -> Iterator[_Verdict]:

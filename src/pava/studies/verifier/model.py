@@ -172,6 +172,8 @@ class Purification(Study, frozen=True, kw_only=True):
     """The contract's comes first."""
     scores: tuple[ScoreStudy, ...]
     vectors: tuple[VectorStudy, ...]
+    circular: tuple[str, ...] = ()
+    """The verifiers, scores and vectors that read all that truth reads."""
     exact: bool
 
 

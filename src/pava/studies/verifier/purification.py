@@ -19,7 +19,7 @@ from pava.errors import count
 from pava.ledger.model import Ledger
 from pava.stats import melded, ranks, vectors
 from pava.stats.model import DISPLAY_ALPHA, Estimate, Floats, Stratum
-from pava.studies.verifier import admission, declared, labelled
+from pava.studies.verifier import admission, declared, labelled, words
 from pava.studies.verifier.labelled import UNSAMPLED, Labelled, Mask
 from pava.studies.verifier.model import (
     Admission,
@@ -41,7 +41,8 @@ Role = Literal["contract", "alone", "combined"]
 def study(project: Project, curation: Curation, ledger: Ledger, margin: float) -> Purification:
     contract, metrics = project.contract, project.contract.metrics or Metrics()
     items, samples = labelled.split(curation, ledger)
-    notes = [*labelled.caveats(curation, ledger.pools), *_circular(project, metrics)]
+    circular, notes = _circular(project, metrics), list(labelled.caveats(curation, ledger.pools))
+    notes += [f'"{name}" {words.CIRCULAR}.' for name in circular]
     first = contract.verifier.name if contract.verifier else "verifier"
     verdicts = {}
     for name, sql in metrics.verifiers.items():
@@ -61,20 +62,24 @@ def study(project: Project, curation: Curation, ledger: Ledger, margin: float) -
         verifiers=(own, *_compared(first, verdicts, samples, margin)),
         scores=tuple(scores),
         vectors=tuple(
-            VectorStudy(name=name, pools=tuple(_vector(s, cells[s.rows], margin) for s in samples))
+            _vectors(name, items.select(*dict.fromkeys(columns)), samples, margin)
             for name, columns in metrics.vectors.items()
-            for cells in [_cells(items, columns)]
         ),
+        circular=circular,
         exact=all(labelled.certain(pool) for pool in ledger.pools if pool.evidence),
     )
 
 
-def _circular(project: Project, metrics: Metrics) -> Iterator[str]:
+def _circular(project: Project, metrics: Metrics) -> tuple[str, ...]:
     contract = project.contract
     truths = [uses.read_by(contract, [Use((), t.known)]) for t in contract.truths if t.known]
-    for name, sql in (*metrics.verifiers.items(), *metrics.scores.items()):
-        if any(read <= uses.read_by(contract, [Use((), sql)]) for read in truths):
-            yield f'"{name}" reads all that truth reads, so its figures may be circular.'
+    named = [(n, Use((), sql)) for n, sql in (*metrics.verifiers.items(), *metrics.scores.items())]
+    named += [(name, Use((), names=columns)) for name, columns in metrics.vectors.items()]
+    return tuple(
+        name
+        for name, use in named
+        if any(read and read <= uses.read_by(contract, [use]) for read in truths)
+    )
 
 
 def _verifier(name: str, role: Role, pools: Sequence[Admission]) -> VerifierStudy:
@@ -157,23 +162,30 @@ def _scored(sample: Labelled, scores: Floats, *, is_own: bool) -> ScorePool:
     )
 
 
-def _cells(items: pl.DataFrame, columns: Sequence[str]) -> NDArray[np.int64]:
-    """A number for each value of the vector; -1 where all of its columns are null."""
-    own = [pl.col(name) for name in dict.fromkeys(columns)]
-    known = pl.any_horizontal(column.is_not_null() for column in own)
-    number = pl.when(known).then(pl.struct(own).rank("dense").cast(pl.Int64)).otherwise(-1)
-    return items.select(number).to_series().to_numpy()
+def _vectors(
+    name: str, columns: pl.DataFrame, samples: Sequence[Labelled], margin: float
+) -> VectorStudy:
+    columns = columns.fill_nan(None)
+    cells = columns.select(pl.struct(pl.all()).rank("dense").cast(pl.Int64)).to_series().to_numpy()
+    known = {column.name: column.is_not_null().to_numpy() for column in columns}
+    pools = (
+        _vector(s, cells[s.rows], [n for n, has in known.items() if not has[s.rows].any()], margin)
+        for s in samples
+    )
+    return VectorStudy(name=name, pools=tuple(pools))
 
 
-def _vector(sample: Labelled, cells: NDArray[np.int64], margin: float) -> VectorPool:
+def _vector(
+    sample: Labelled, cells: NDArray[np.int64], empty: Sequence[str], margin: float
+) -> VectorPool:
     """The vector is the verdict together with the declared columns."""
     pool = sample.pool
     values, cell = np.unique(cells * 2 + sample.accepted, return_inverse=True)
     flaw = sample.flaw
     if not pool.accepted:
         flaw = flaw or "nothing was accepted"
-    elif (cells < 0).all():
-        flaw = flaw or "its columns are null"
+    elif empty:
+        flaw = flaw or f'column "{empty[0]}" has no value'
     elif len(values) > _MOST_CELLS:
         flaw = flaw or f"it has more than {_MOST_CELLS} values: declare it as a score"
     if flaw:

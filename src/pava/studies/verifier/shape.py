@@ -32,9 +32,7 @@ def study(project: Project, curation: Curation, ledger: Ledger) -> Shape:
     table = ledger.labels
     if CURVE not in table:
         table = table.with_columns(pl.lit(None, pl.List(pl.Float64)).alias(CURVE))
-    table = table.filter(
-        pl.col(fields.ACCEPTED), pl.col(TRUTH).is_not_null(), pl.col(CURVE).list.len() > 0
-    )
+    table = table.filter(pl.col(fields.ACCEPTED), pl.col(TRUTH).is_not_null())
     mutants = probes.mutants(project, curation, ledger).filter(
         pl.col("verdict"), ~pl.col("truth"), pl.col("step_chars").list.len() > 0
     )
@@ -53,7 +51,8 @@ def study(project: Project, curation: Curation, ledger: Ledger) -> Shape:
 def _pool(
     project: Project, pool: PoolLedger, table: pl.DataFrame, mutants: pl.DataFrame
 ) -> ShapePool:
-    points = project.contract.shape.points
+    points, blank = project.contract.shape.points, table[CURVE].null_count()
+    table = table.filter(pl.col(CURVE).list.len() > 0)
     accepted = pool.evidence.accepted if pool.evidence else None
     census = accepted is not None and accepted.audited == accepted.size and not accepted.arrived
     true = _group(table.filter(pl.col(TRUTH))[CURVE], points, census)
@@ -71,6 +70,8 @@ def _pool(
         doubt = f"the curves leave out {count(accepted.unsure, 'unsure accepted item')}"
     elif accepted and (accepted.arrived or accepted.left):
         doubt = labelled.CHANGED
+    elif blank and whole:
+        doubt = f"the curve is null for {count(blank, 'accepted item')}"
     return ShapePool(
         name=pool.name,
         true=true.items if true else 0,

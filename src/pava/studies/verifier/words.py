@@ -7,6 +7,7 @@ from pava.stats.model import Estimate
 from pava.studies.verifier.model import Addition, Admission, Invariance, Lead, RatioPart
 
 NONE = "-"
+CIRCULAR = "reads all that truth reads, so its figures may be circular"
 
 
 def number(value: float | None, digits: int = 3, *, sign: bool = False) -> str:
