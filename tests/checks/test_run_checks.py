@@ -241,3 +241,19 @@ def test_the_holdout_is_apart(corpus, held, runs, expected):
         label = "new rollouts of old tasks" if runs else "new tasks"
         assert label in message(report, "runs.holdout")
         assert "holdout/bare" not in message(report, "runs.sensitivity")
+
+
+def test_runs_without_any_component_show_nothing_about_injection(corpus):
+    write(corpus, grid(components=None, prompt=None), components=COMPONENTS)
+    assert outcomes() == {("runs.components", None): "inconclusive"}
+
+
+def test_an_arm_that_lost_rollouts_is_not_whole(corpus):
+    every = [r | {"sample": n, "reward": n % 2} for r in grid() for n in range(4)]
+    write(corpus, [r for r in every if r["arm"] == "bare" or r["reward"] or r["task"] == "t00"])
+    assert outcomes() == {("runs.coverage", "new"): "inconclusive"}
+    assert "on 9 of 10 tasks" in message(pava.check(), "runs.coverage")
+    assert not pava.study.compare().valid
+    for by_design in (lambda r: r["arm"] == "bare", lambda r: r["task"] == "t00"):
+        write(corpus, [r for r in every if by_design(r) or r["sample"] == 0])
+        assert outcomes() == {}

@@ -106,6 +106,8 @@ def test_a_plan_is_frozen_and_lists_no_job_twice(planned):
     assert pava.study.plan(**DESIGN, subset_seed=1).jobs > 0
     with pytest.raises(UsageError, match="from 1 to 5"):
         pava.study.plan(**DESIGN | {"k": 6})
+    with pytest.raises(UsageError, match="at least 1 mask"):
+        pava.study.plan(**DESIGN | {"masks": 0}, for_fit=True)
 
 
 def test_lengths_are_tokens_where_they_can_be_known(planned):
@@ -192,6 +194,7 @@ def change(name, edit):
         (change("held", lambda rs: [rs[0] | {"prompt": ""}, *rs[1:]]), "has not been tested", 1),
         (change("runs", lambda rs: rs[:-1]), "the runs of the fit split changed", 3),
         (lambda c: amend(c, runs={"duplicates": "mean"}), "`runs.duplicates` changed", 3),
+        (lambda c: amend(c, runs={"holdout": "test"}), "`runs.holdout` changed", 3),
     ],
 )
 def test_a_stale_or_unsound_result_meets_no_requirement(planned, spoil, reason, code):
@@ -245,8 +248,53 @@ def test_a_shuffled_control_meets_no_requirement(planned):
 
 
 def test_the_example_loop(tmp_path):
-    command = [sys.executable, "-m", "examples.ranking.loop", tmp_path, "--masks=25", "--samples=4"]
+    command = [
+        sys.executable,
+        "-m",
+        "examples.ranking.loop",
+        tmp_path,
+        "--masks=25",
+        "--samples=10",
+    ]
     shown = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8", check=True)
     codes = "with a second runner 1, contributions 0, ranking 0, shuffled 3, requirement 0"
     assert shown.stdout.endswith(f"Exit codes: {codes}\n")
     assert "387 episodes completed more than once" in shown.stdout
+
+
+def test_standing_out_through_the_failures_of_others_does_not_pass(planned):
+    worth = dict.fromkeys(WORTH, 0.0) | {"a": 0.5}
+    held = play([r | {"text": r["prompt"]} for r in records(planned, "held")], worth)
+
+    def spoil(record):
+        crashed = "random" in record["arm"] and record["task"] > "t05"
+        crashed &= "a" in record["components"]
+        return record | ({"reward": None, "status": "oom"} if crashed else {})
+
+    planned.write("raw/held.jsonl", [spoil(record) for record in held])
+    result = pava.study.ranking()
+    assert result.pairs[0].completed.low > 0
+    assert result.decision == "inconclusive"
+    assert "a subset picked blindly could do as well" in result.conclusions.ranking.message
+
+
+def test_a_rule_chosen_after_the_ranking_showed_the_duplicates_is_refused(planned):
+    held = [record | {"time": 1} for record in records(planned, "held")]
+    top = [record | {"time": 2, "reward": 9} for record in held if record["arm"] == "top"]
+    planned.write("raw/held.jsonl", held + top)
+    assert "holdout/top" in message(pava.study.ranking(), "runs.sensitivity")
+    columns = {"time": {"nullable": True}}
+    amend(planned, columns=columns, runs={"duplicates": "last", "time": "time"})
+    assert outcomes(pava.study.plan(**DESIGN))["study.rule", None] == "fail"
+
+
+@pytest.mark.parametrize(("subject", "status"), [("order", "inconclusive"), ("missing", "pass")])
+def test_only_a_waiver_that_holds_frees_the_ranking(planned, subject, status):
+    held = records(planned, "held")
+    planned.write("raw/held.jsonl", [held[0] | {"prompt": ""}, *held[1:]])
+    contract = json.loads((planned.root / "contracts/release.yaml").read_text())
+    waiver = {"check": "runs.components", "reason": "seen"}
+    planned.write("contracts/release.yaml", contract | {"waive": [waiver]})
+    assert pava.study.ranking().decision == "pass"
+    planned.write("contracts/release.yaml", contract | {"waive": [waiver | {"subject": subject}]})
+    assert required()["random"][0] == status

@@ -167,6 +167,14 @@ def arms_cover_the_same_tasks(case: Case) -> Iterator[Finding]:
             message += f"{some(fault.ids[:3])}."
             share = fault.count / total
             yield case.finding("coverage", "fail", message, "arm", name, fault.ids, share)
+        if fault := arm.short:
+            message = (
+                f'arm "{name}" lacks samples on {fault.count:,} of {count(arm.tasks, "task")}: '
+                f"{some(fault.ids[:3])}. Run them, or record them as failed: those that are left "
+                "may be the better ones."
+            )
+            share = fault.count / arm.tasks
+            yield case.finding("coverage", "inconclusive", message, "arm", name, fault.ids, share)
         if arm.failed == arm.episodes:
             message = (
                 f'No run of arm "{name}" completed: {some(arm.reasons)}. If one of these means '
@@ -216,6 +224,9 @@ def components_are_as_planned(case: Case) -> Iterator[Finding]:
         yield case.finding("components", "fail", message, "components", kind, ids, fault.count)
     if components.injected is None:
         message = "Nothing shows what was really injected. Record it, and name it in `injected`."
+        yield case.finding("components", "inconclusive", message, "components")
+    elif not (case.facts.with_components or case.facts.injection):
+        message = f'No run has a component in "{components.planned}". Is that the right column?'
         yield case.finding("components", "inconclusive", message, "components")
     elif not case.facts.injection:
         message = "Each run got its planned components, whole and in canonical order."
@@ -277,8 +288,10 @@ def runs_are_sound(facts: Facts) -> Iterator[Finding]:
     case = Case(project, project.contract.runs, facts.runs)
     found = [finding for check in _HYGIENE for finding in check(case)]
     yield from found
-    waived = {waiver.check for waiver in project.contract.waive}
-    blocked = sorted({f.check for f in found if f.status in ("fail", "inconclusive")} - waived)
+    from pava.checks.run import waived  # That module lists this one.
+
+    standing = (waived(finding, project.contract.waive) for finding in found)
+    blocked = sorted({f.check for f in standing if f.status in ("fail", "inconclusive")})
     for verdict in facts.runs.ranking:
         status, message = verdict.status, verdict.message
         if blocked and status == "pass":

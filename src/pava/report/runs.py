@@ -123,7 +123,8 @@ def _comparison(result: Comparison) -> Iterator[Part]:
         if each.sensitivity
     ]
     note = "The difference under each rule for an episode that completed more than once."
-    yield Part("Sensitivity", note, ["pair", "first", "last", "mean"], rules)
+    if rules:
+        yield Part("Sensitivity", note, ["pair", "first", "last", "mean"], rules)
     if metrics:
         rows = [
             [name, key, f"{d.tasks:,}", spelled(d.effect), _p(d.adjusted_p)]

@@ -49,6 +49,7 @@ def inspect(rollouts: "Rollouts") -> RunFacts:
         frozen=tuple(provenance.frozen(rollouts)),
         baseline=rollouts.baseline,
         borrowed_baseline=provenance.borrowed_baseline(rollouts),
+        with_components=int((rollouts.counted["mask"] != "").sum()),
         injection=injection.faults(rollouts) if rollouts.runs.components else (),
         holdout=provenance.holdout(rollouts),
     )

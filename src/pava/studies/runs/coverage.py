@@ -27,6 +27,7 @@ def arms(rollouts: Rollouts, completions: Completions) -> Iterator[ArmFacts]:
         sealed = split == rollouts.runs.holdout and not any(repeated[split, n] for n in names)
         shown = rollouts.runs.reward is not None and not sealed
         groups = episodes.partition_by("arm", as_dict=True)
+        short = _short(episodes)
         for column, arm in enumerate(names):
             own = groups[arm,]
             reasons = Counter(_reasons(own["failure"].drop_nulls()).sort())
@@ -42,6 +43,7 @@ def arms(rollouts: Rollouts, completions: Completions) -> Iterator[ArmFacts]:
                 duplicated=repeated[split, arm],
                 reasons=dict(reasons.most_common(_MOST_REASONS)),
                 missing=Fault.among(tasks, pl.Series(np.isnan(tables[0][:, column]))),
+                short=Fault.among(short["task"], short["arm"] == arm),
                 reward=Sensitivity(*(float(np.nanmean(t[:, column])) for t in tables))
                 if shown
                 else None,
@@ -62,6 +64,14 @@ def error_gaps(every: pl.DataFrame) -> Iterator[ErrorGap]:
             p = None if p is None else min(1.0, p * len(names) * (len(names) - 1) / 2)
             gap = float(rates[most] - rates[least])
             yield ErrorGap(episodes["split"][0], names[least], names[most], gap, p)
+
+
+def _short(episodes: pl.DataFrame) -> pl.DataFrame:
+    """Arms may differ in their number of samples by design, and so may tasks, but not both."""
+    samples = pl.col("sample")
+    sizes = episodes.group_by("task", "arm").agg(samples.n_unique())
+    fewer = (samples < samples.max().over(key) for key in ("task", "arm"))
+    return sizes.filter(fewer).sort("task")
 
 
 def _reasons(failures: pl.Series) -> pl.Series:

@@ -96,7 +96,7 @@ def late_rule(project: Project, found: Duplicates | None) -> Iterator[Finding]:
     """A rule was not declared beforehand if a study met the same duplicates without it."""
     if found is None or found.rule is None:
         return
-    places = (shelf.folder(project, study) for study in ("compare", "contributions"))
+    places = (shelf.folder(project, study) for study in ("compare", "contributions", "ranking"))
     for path in (shelf.path_of(place, n) for place in places for n in shelf.numbers(place)):
         earlier = shelf.get(project, path, Result)
         seen = earlier.duplicates

@@ -105,6 +105,8 @@ def staleness(rollouts: Rollouts, manifest: Manifest) -> str | None:
     """What has changed since the plan was frozen."""
     if changed := [k for k, value in rules_of(rollouts).items() if manifest.rules.get(k) != value]:
         return some(f"`runs.{key}`" for key in changed)
+    if manifest.split != rollouts.runs.holdout:
+        return "`runs.holdout`"
     if manifest.bank != rollouts.bank.digest:
         return "the bank of components"
     if manifest.fit_data != digest_of(rollouts.of_split(rollouts.runs.fit)):

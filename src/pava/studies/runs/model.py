@@ -33,6 +33,8 @@ class ArmFacts(Struct, frozen=True):
     """Why episodes failed, commonest first."""
     missing: Fault | None
     """Tasks of the split that this arm lacks."""
+    short: Fault | None
+    """Tasks of which it has fewer samples than of its others, and than another arm has."""
     reward: Sensitivity | None
     """The mean over tasks. Withheld in a holdout without duplicates, where it would be a look."""
     effect: Sensitivity | None
@@ -108,6 +110,8 @@ class RunFacts(Struct, frozen=True):
     baseline: str | None = None
     borrowed_baseline: Fault | None = None
     """Tasks whose only baseline is from another split or checkpoint."""
+    with_components: int = 0
+    """Runs for which any component was planned."""
     injection: tuple[Fault, ...] = ()
     """Runs that did not get what was planned, by what went wrong."""
     holdout: Holdout | None = None

@@ -53,11 +53,13 @@ def fit_jobs(
     bank: Bank, split: str, baseline: str, tasks: Collection[str], design: Design
 ) -> list[Job]:
     """Baseline runs, and other random masks for each task."""
-    jobs, sizes = [], design.checked_sizes(bank)
+    jobs, sizes = [], [_Masks(bank, size) for size in design.checked_sizes(bank)]
+    if not design.masks:
+        raise UsageError("the fit needs at least 1 mask for each task and size.")
     for task in tasks:
         jobs += [Job(split, task, sample, baseline, ()) for sample in range(design.samples)]
         for size in sizes:
-            masks = _draw(bank, size, design.masks, f"fit/{design.mask_seed}/{task}")
+            masks = size.draw(design.masks, f"fit/{design.mask_seed}/{task}")
             jobs += [Job(split, task, 0, MASKED, mask) for mask in masks]
     return jobs
 
@@ -92,11 +94,14 @@ def freeze(
     unit, lengths = bank.lengths(rollouts.project)
 
     seen, masks = set(fit["mask"]), {}
+    unseen = [_Masks(bank, size, lambda mask: mask_of(mask) not in seen) for size in sizes]
+    others = [_Masks(bank, size) for size in sizes]
     for task in tasks if design.masks else ():
         seed, own = f"masks/{design.mask_seed}/{task}", []
-        for size in sizes:
-            new = _draw(bank, size, design.masks, seed, lambda mask: mask_of(mask) not in seen)
-            rest = (mask for mask in _draw(bank, size, design.masks, seed) if mask not in new)
+        for first, second in zip(unseen, others, strict=True):
+            new = first.draw(design.masks, seed)
+            more = second.draw(design.masks, seed) if len(new) < design.masks else []
+            rest = (mask for mask in more if mask not in new)
             own += [*new, *rest][: design.masks]
         masks[task] = tuple(own)
 
@@ -104,7 +109,7 @@ def freeze(
     if old or design.samples > 1:
         rollouts.need("sample")
     taken = [int(sample) for sample in fit["sample"].unique() if re.fullmatch(r"\d+", sample)]
-    first = max(taken, default=-1) + 1 if old else 0
+    start = max(taken, default=-1) + 1 if old else 0
     manifest = Manifest(
         coefficients=coefficients,
         k=design.k,
@@ -115,7 +120,7 @@ def freeze(
         novelty="new rollouts of old tasks" if old else "new tasks",
         fit_tasks=tuple(fit["task"].unique().sort()),
         holdout_tasks=tuple(tasks),
-        samples=tuple(range(first, first + design.samples)),
+        samples=tuple(range(start, start + design.samples)),
         unit=unit,
         subsets=tuple(_subsets(rollouts, coefficients, lengths, design)),
         masks=masks,
@@ -173,32 +178,42 @@ def _subsets(
     yield subset(f"{own}top", "top", top)
     yield subset(f"{own}bottom", "bottom", bank.ordered(ranked[-k:]))
     yield subset(rollouts.baseline or BARE, "bare", ())
-    for n, mask in enumerate(_draw(bank, k, design.subsets, f"random/{design.subset_seed}"), 1):
+    drawn = _Masks(bank, k).draw(design.subsets, f"random/{design.subset_seed}")
+    for n, mask in enumerate(drawn, 1):
         yield subset(f"random-{n:02d}", "random", mask)
-    matched = _draw(bank, k, design.matched, f"matched/{design.subset_seed}", matches)
+    matched = _Masks(bank, k, matches).draw(design.matched, f"matched/{design.subset_seed}")
     for n, mask in enumerate(matched, 1):
         yield subset(f"{own}matched-{n:02d}", "matched", mask)
 
 
-def _draw(
-    bank: Bank, size: int, most: int, seed: str, wanted: Callable[[Mask], bool] = lambda _: True
-) -> list[Mask]:
-    """Distinct masks, uniform among those that are wanted. Fewer if there are not so many."""
-    rng, names = Random(f"{seed}/{size}"), list(bank.texts)
+class _Masks:
+    """Draws distinct masks of one size, uniformly among those that are wanted."""
 
-    def candidates() -> Iterator[Mask]:
-        if comb(len(names), size) <= _LISTED:
-            every = list(combinations(names, size))
-            while every:
-                at = rng.randrange(len(every))
-                every[at], every[-1] = every[-1], every[at]
-                yield every.pop()
-            return
-        met = set()
+    def __init__(self, bank: Bank, size: int, wanted: Callable[[Mask], bool] = bool) -> None:
+        self.names, self.size, self.wanted = list(bank.texts), size, wanted
+        few = comb(len(self.names), size) <= _LISTED
+        self.every = list(filter(wanted, combinations(self.names, size))) if few else None
+
+    def draw(self, most: int, seed: str) -> list[Mask]:
+        """Fewer if there are not so many. To ask for more keeps the first ones."""
+        rng = Random(f"{seed}/{self.size}")
+        return list(
+            islice(self._tried(rng) if self.every is None else _dealt(self.every, rng), most)
+        )
+
+    def _tried(self, rng: Random) -> Iterator[Mask]:
+        met, places = set(), range(len(self.names))
         for _ in range(_TRIES):
-            mask = tuple(names[at] for at in sorted(rng.sample(range(len(names)), size)))
-            if mask not in met:
+            mask = tuple(self.names[at] for at in sorted(rng.sample(places, self.size)))
+            if mask not in met and self.wanted(mask):
                 met.add(mask)
                 yield mask
 
-    return list(islice(filter(wanted, candidates()), most))
+
+def _dealt(every: Sequence[Mask], rng: Random) -> Iterator[Mask]:
+    """A Fisher–Yates shuffle that costs only as much as is taken from it."""
+    moved: dict[int, int] = {}
+    for last in reversed(range(len(every))):
+        at = rng.randrange(last + 1)
+        yield every[moved.get(at, at)]
+        moved[at] = moved.get(last, last)

@@ -13,7 +13,7 @@ from pava.findings import Decision
 from pava.stats import clusters
 from pava.stats.clusters import Effect
 from pava.stats.model import Floats
-from pava.studies.runs.episodes import DONE, by_task, metric
+from pava.studies.runs.episodes import DONE, by_task, differences, metric
 from pava.studies.runs.manifest import Role, Subset
 
 TITLES: dict[Role, str] = {
@@ -79,13 +79,14 @@ class Subsets:
     def contrast(self, role: Role, other: Role) -> Contrast:
         ours, theirs = self._columns(role), self._columns(other)
         completed = chance = None
-        if self.failed[[*ours, *theirs]].any():
+        if failures := self.failed[[*ours, *theirs]].any():
             completed = self._effect(self.completed, role, other, self.span)
         if role == "top" and other in _DRAWN:
-            means = self.rewards.mean(axis=0)
             top = self.subsets[ours[0]].components
             rivals = [at for at in theirs if self.subsets[at].components != top]
-            chance = clusters.stands_out(means[ours[0]], means[rivals])
+            # A rival's crashes must not be what sets Top-K apart from it.
+            tables = (self.rewards, self.completed) if failures else (self.rewards,)
+            chance = max(_chance(table, ours[0], rivals) for table in tables)
         effect = self._effect(self.rewards, role, other, self.span)
         return Contrast(role, other, effect, completed, chance)
 
@@ -105,6 +106,12 @@ class Subsets:
         if role in _DRAWN or other in _DRAWN:
             return clusters.crossed(each, span, self.alpha)
         return clusters.paired(each[:, 0], span, self.alpha)
+
+
+def _chance(table: Floats, top: int, rivals: Sequence[int]) -> float:
+    leads = (differences(table, rival, top) for rival in rivals)
+    # A rival without a task in common may be as good as Top-K.
+    return clusters.stands_out(0, np.array([each.mean() if len(each) else 0 for each in leads]))
 
 
 def beats(contrast: Contrast, alpha: float, margin: float = 0) -> tuple[Decision, str]:
