@@ -20,6 +20,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pava
+from pava.errors import PavaError
+from pava.provenance import plain_items
 
 COLUMNS = {"id": "id", "group": "group", "ok": "ok", "correct": "correct"}
 LENIENT = {"precision": 0, "max_invalid": 1}
@@ -101,7 +103,8 @@ def test_every_container_replays(corpus, name):
 def test_times_bytes_and_decimals_of_parquet_replay(corpus):
     when = datetime(2024, 1, 2, 3, 4, 5, 6, UTC)
     odd = {"at": when, "day": date(2024, 1, 2), "blob": b"\xff", "cost": Decimal("1.10")}
-    items = [corpus.item(n, **odd, all=odd, nan=float("nan")) for n in range(2)]
+    nan = -float("nan")  # As 0 / 0 gives it.
+    items = [corpus.item(n, **odd, all=odd | {"nan": nan}, nan=nan) for n in range(2)]
     SAVERS["a.parquet"](corpus.write("raw/a.parquet", ""), items)
     names = {name: {"from": name, "nullable": True} for name in (*odd, "all", "nan")}
     corpus.contract(sources=[{"path": "raw/*"}], columns=COLUMNS | names)
@@ -251,3 +254,47 @@ def test_random_corpora_and_filter_chains(tmp_path_factory, records, filters, fo
             assert fates[n] == ("withheld" if record["ok"] else "rejected")
         else:
             assert fates[n] in ("dropped", "released")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_large_file_is_shared_out_and_every_line_is_still_replayed(corpus, monkeypatch, encoding):
+    items = [corpus.item(n, steps=n % 3 + 1) for n in range(30)]
+    corpus.write("raw/a.jsonl", lines(items, "\r\n\n").strip().encode(encoding))
+    corpus.write("raw/b.jsonl", [corpus.item(30)])
+    corpus.contract()
+    pava.release()
+    tasks, replay = [], plain_items.replay
+    monkeypatch.setattr(plain_items, "replay", lambda *task: tasks.append(task) or replay(*task))
+    with pava.execution(block_bytes=2000, workers=1):
+        result = pava.verify()
+        assert (result.faults, result.replayed) == ((), 31 * 5)
+        assert (len(tasks) > 5) == (encoding != "utf-16")
+        items[17]["messages"][0]["content"] = "another task"
+        corpus.write("raw/a.jsonl", lines([*items, corpus.item(99)], "\r\n\n").encode(encoding))
+        assert [(f.check, f.file, f.item) for f in pava.verify().faults] == [
+            ("inputs", "raw/a.jsonl", None),
+            ("records", "raw/a.jsonl:61", None),
+            ("replay", "data/a/part-00000.parquet", "i0017"),
+        ]
+
+
+def test_workers_read_the_release_in_the_callers_folder(tmp_path, monkeypatch):
+    for name, steps in (("one", 2), ("other", 3)):
+        corpus = Corpus(tmp_path / name)
+        corpus.write("raw/a.jsonl", [corpus.item(n, steps, group="ab"[n % 2]) for n in range(8)])
+        corpus.contract()
+        monkeypatch.chdir(corpus.root)
+        pava.release()
+        with pava.execution(block_bytes=1000, workers=2):
+            assert pava.verify("release", raw=".").faults == ()
+
+
+def test_a_dead_worker_is_no_fault_of_the_release(corpus, monkeypatch):
+    def died(*task):
+        raise PavaError("a worker process died")
+
+    corpus.write("raw/a.jsonl", [corpus.item(0)])
+    corpus.contract()
+    pava.release()
+    monkeypatch.setattr(plain_items, "replay", died)
+    assert corpus.run("verify").exit_code == 2

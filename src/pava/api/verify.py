@@ -34,7 +34,7 @@ def verify(
     def under(start: Path) -> Locate:
         return lambda file: path if os.path.isfile(path := file.locate(start)) else None
 
-    given = None if raw is None or isinstance(raw, bool) else under(Path(raw))
+    given = None if raw is None or isinstance(raw, bool) else under(Path(raw).absolute())
     if storage.is_remote(release):
         if rev is not None:
             raise UsageError("a release at a URL has no revision. Leave out --rev.")

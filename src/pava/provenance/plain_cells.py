@@ -1,6 +1,8 @@
 """An item's cells, made again from its plain record and its recorded lineage."""
 
 import json
+import marshal
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +17,7 @@ from pava.lineage import edits, model
 from pava.lineage.inputs import place
 from pava.provenance import plain_records
 from pava.provenance.plain_records import Absent, Record, value_at
+from pava.provenance.stretches import Stretch
 from pava.publishing import chat
 from pava.publishing.shard import Column
 from pava.steps import Trajectory
@@ -47,10 +50,13 @@ class Item(NamedTuple):
 
 
 def digest(value: Any) -> bytes:
-    return blake3(json.dumps(value).encode()).digest(12)
+    """Version 2 of `marshal` writes equal values alike, and several times faster than `json`."""
+    return blake3(marshal.dumps(math.nan if value != value else value, 2)).digest(12)
 
 
-def read(described: model.ColumnMap, file: model.File, path: Path) -> Iterator[Record]:
+def read(
+    described: model.ColumnMap, file: model.File, path: Path, stretch: Stretch | None = None
+) -> Iterator[Record]:
     origins = [origin for _, origin in _stored(described, file)]
     section: model.Files
     if file.role == "join":
@@ -60,7 +66,7 @@ def read(described: model.ColumnMap, file: model.File, path: Path) -> Iterator[R
         section = source = described.sources[file.number]
         headers = [o.keys for o in origins if o and o.kind == "record"] + [source.steps or ()]
     names = [".".join(keys) for keys in headers if keys]
-    return plain_records.records(path, file.container, section.records, names)
+    return plain_records.records(path, file.container, section.records, names, stretch)
 
 
 def values(described: model.ColumnMap, file: model.File, record: Record) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A worker replays whole files: each record's place, id, pool, verdict, truth and cells."""
+"""A worker replays its shares: each record's place, id, pool, verdict, truth and cells."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,6 +13,7 @@ from pava.lineage import model
 from pava.lineage.inputs import IndexedColumn, place
 from pava.provenance.plain_cells import Item, Made, Recipe, read, typed
 from pava.provenance.plain_records import Absent, Record
+from pava.provenance.stretches import Stretch
 from pava.provenance.verification import Fault
 
 _BATCH_BYTES, _BATCH_ROWS = 8 << 20, 4096
@@ -22,7 +23,13 @@ _TYPES = {"str": pl.String, "int": pl.Int64, "float": pl.Float64, "bool": pl.Boo
 class Share(NamedTuple):
     file: model.File
     path: Path
+    stretch: Stretch | None
+    """None for the whole file."""
     items: list[Item]
+
+    @property
+    def size(self) -> int:
+        return self.stretch.size if self.stretch else self.file.size
 
 
 class Replayed(NamedTuple):
@@ -45,10 +52,10 @@ def replay(recipe: Recipe, shares: Sequence[Share]) -> Replayed:
 
 
 def _paired(recipe: Recipe, share: Share, faults: list[Fault]) -> Iterator[tuple[Item, Record]]:
-    """Each valid item with its record. Every record of the file must have a fate, and only one."""
+    """Each valid item with its record. Every record of the share must have a fate, and only one."""
     waiting, name = {(i.row.line, i.row.pointer): i for i in share.items}, share.file.path
     try:
-        for record in read(recipe.map, share.file, share.path):
+        for record in read(recipe.map, share.file, share.path, share.stretch):
             at = place(name, record.line, record.pointer)
             if (item := waiting.pop((record.line, record.pointer), None)) is None:
                 faults.append(

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from pava.errors import InputError, RecordError
+from pava.provenance.stretches import Stretch
 
 Keys = tuple[str, ...]
 
@@ -34,11 +35,11 @@ class Record(NamedTuple):
 
 
 def records(
-    path: Path, container: str, keys: Keys | None, headers: Sequence[str]
+    path: Path, container: str, keys: Keys | None, headers: Sequence[str], stretch: Stretch | None
 ) -> Iterator[Record]:
     try:
         if container == "jsonl":
-            yield from _lines(path, keys)
+            yield from _lines(path, keys, stretch)
         elif container == "json":
             yield from _document(path, keys)
         elif container == "eval":
@@ -79,12 +80,13 @@ def _open(path: Path) -> IO[bytes]:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # type: ignore[return-value]
 
 
-def _lines(path: Path, keys: Keys | None) -> Iterator[Record]:
+def _lines(path: Path, keys: Keys | None, stretch: Stretch | None) -> Iterator[Record]:
     with _open(path) as file:
         head = file.read(4)
     encoding = json.detect_encoding(head) if any(head) else "utf-8"
-    with io.TextIOWrapper(_open(path), encoding, "surrogateescape", newline="\n") as lines:
-        for number, line in enumerate(lines, 1):
+    source, first = (stretch.open(path), stretch.line) if stretch else (_open(path), 1)
+    with io.TextIOWrapper(source, encoding, "surrogateescape", newline="\n") as lines:
+        for number, line in enumerate(lines, first):
             if not (raw := line.encode("utf-8", "surrogateescape").rstrip()):
                 continue
             value = _parsed(raw)
@@ -162,6 +164,8 @@ def _rows(path: Path, container: str) -> Iterator[Record]:
                 )
                 for k, v in value.items()
             }
+        if value != value:  # Its sign and payload are no part of a release.
+            return float("nan")
         if isinstance(value, date | time):
             return value.isoformat()
         if isinstance(value, bytes):

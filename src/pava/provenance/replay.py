@@ -15,7 +15,7 @@ from pava.indexing.layout import TABLES
 from pava.ledger.model import TRUTH
 from pava.lineage import model
 from pava.lineage.inputs import place
-from pava.provenance import plain_cells, plain_items
+from pava.provenance import plain_cells, plain_items, stretches
 from pava.provenance.plain_cells import Item, Partner, Place, Recipe
 from pava.provenance.plain_items import Share, can_compute
 from pava.provenance.shipped import Shipped
@@ -25,6 +25,7 @@ from pava.usercode import UserCode
 
 Locate = Callable[[model.File], Path | None]
 """Where a raw file is now; None if it is not at hand."""
+_LINES = 1 << 32
 
 
 def inputs(described: model.ColumnMap, locate: Locate) -> dict[int, Path]:
@@ -41,8 +42,9 @@ def run(
     notes: Notes,
 ) -> None:
     described, contract = release.lineage.map, release.project.contract
-    for number, path in paths.items():
-        if storage.file_digest(path) != (file := described.files[number]).digest:
+    digests = workers.run_reads(storage.file_digest, list(paths.values()))
+    for number, digest in zip(paths, digests, strict=True):
+        if digest != (file := described.files[number]).digest:
             text = "is not the file that the release was made from. See --rev and --no-raw"
             notes.add(Fault("inputs", file.path, text))
     notes.checked.append(f"The digests of {count(len(paths), 'raw file')}.")
@@ -60,9 +62,9 @@ def run(
         _beyond(described, dialects),
     )
     names = [column.name for column in recipe.columns]
-    groups = list(_groups(described, paths))
-    sizes = [sum(described.files[number].size for number in group) for group in groups]
-    tasks = _shares(release, paths, groups)
+    groups = list(_groups(_shares(described, paths)))
+    sizes = [sum(share.size for share in group.values()) for group in groups]
+    tasks = _with_items(release, paths, groups)
     schema = {"id": pl.String} | dict.fromkeys(names, pl.Binary)
     frames = [pl.DataFrame(schema=schema)]
     for result in workers.run(partial(plain_items.replay, recipe), tasks, sizes, "Replaying"):
@@ -149,31 +151,56 @@ def _beyond(described: model.ColumnMap, dialects: Mapping[str, UserCode]) -> fro
     return frozenset(beyond)
 
 
-def _groups(described: model.ColumnMap, paths: Mapping[int, Path]) -> Iterator[list[int]]:
-    group, size = [], 0
-    for number in paths:
-        if (file := described.files[number]).role == "source":
-            group.append(number)
-            if (size := size + file.size) > workers.current().block_bytes:
-                yield group
-                group, size = [], 0
+def _shares(described: model.ColumnMap, paths: Mapping[int, Path]) -> dict[int, Share]:
+    """Each source, or each stretch of a large one, by its start: file * `_LINES` + line."""
+    block = workers.current().block_bytes
+    sources = {n: file for n in paths if (file := described.files[n]).role == "source"}
+    large = [
+        n for n, file in sources.items() if file.container == "jsonl" and file.size > 2 * block
+    ]
+    found = workers.run_reads(partial(stretches.divide, size=block), [paths[n] for n in large])
+    divided, shares = dict(zip(large, found, strict=True)), {}
+    for number, file in sources.items():
+        first, *rest = divided.get(number) or [None]
+        shares[number * _LINES] = Share(file, paths[number], first, [])
+        for stretch in filter(None, rest):
+            shares[number * _LINES + stretch.line] = Share(file, paths[number], stretch, [])
+    return shares
+
+
+def _groups(shares: Mapping[int, Share]) -> Iterator[dict[int, Share]]:
+    group, size = {}, 0
+    for start, share in shares.items():
+        group[start] = share
+        if (size := size + share.size) >= workers.current().block_bytes:
+            yield group
+            group, size = {}, 0
     if group:
         yield group
 
 
-def _shares(
-    release: Shipped, paths: Mapping[int, Path], groups: list[list[int]]
+def _with_items(
+    release: Shipped, paths: Mapping[int, Path], groups: list[dict[int, Share]]
 ) -> Iterator[list[Share]]:
+    """Gives each row of the lineage to the last share of its file that starts at or before it."""
     lineage, described = release.lineage, release.lineage.map
     partners = dict(_partners(described, paths))
     truths = release.audit.select(id=fields.ID, _truth=TRUTH).unique("id")
-    rows = release.rows.join(truths, on="id", how="left")
+    sources = [number for number in paths if described.files[number].role == "source"]
+    rows = release.rows.filter(pl.col("file").is_in(sources))
+    rows = rows.join(truths, on="id", how="left", maintain_order="left")
+    starts = pl.Series([start for group in groups for start in group], dtype=pl.Int64)
+    position = rows["file"].cast(pl.Int64) * _LINES + rows["line"].fill_null(0)
+    rows = rows.with_columns(_start=starts[starts.search_sorted(position, side="right") - 1])
+    rows = rows.sort("_start", maintain_order=True)
     for group in groups:
-        shares = {number: Share(described.files[number], paths[number], []) for number in group}
-        own = rows.filter(pl.col("file").is_in(group))
-        for row, truth in zip(lineage.rows(own.drop("_truth")), own["_truth"], strict=True):
+        begin, end = rows["_start"].search_sorted(pl.Series([min(group), max(group) + 1]))
+        own = rows[begin:end]
+        shares = {start: share._replace(items=[]) for start, share in group.items()}
+        typed = lineage.rows(own.drop("_truth", "_start"))
+        for row, truth, start in zip(typed, own["_truth"], own["_start"], strict=True):
             found = (partners.get((p.file, p.line, p.pointer)) if p else None for p in row.partners)
-            shares[row.file].items.append(Item(row, truth, tuple(found)))
+            shares[start].items.append(Item(row, truth, tuple(found)))
         yield list(shares.values())
 
 

@@ -19,7 +19,8 @@ from pava.report.model import FORMAT, Report
 class Shipped:
     def __init__(self, folder: Path, name: str, fetch: Callable[[str], object] | None = None):
         """`fetch` brings a path of the release into `folder`, for one at a git revision."""
-        self.folder, self.name, self._fetch = folder, name, fetch
+        # A worker that is used again keeps the current folder in which it started.
+        self.folder, self.name, self._fetch = folder.absolute(), name, fetch
         if not self.path(manifest.NAME).is_file():
             raise InputError(f"{name} is not a release: it has no {manifest.NAME}")
         data = self.path(manifest.NAME).read_bytes()

@@ -84,5 +84,7 @@ class Notes:
             *(PavaError, pl.exceptions.PolarsError, pl.exceptions.PanicException),
             *(ValueError, LookupError, TypeError, ArithmeticError, RecursionError),
         ) as error:
+            if type(error) is PavaError:  # A worker died, which says nothing of the release.
+                raise
             cause = str(error).partition("\n")[0] if isinstance(error, PavaError) else repr(error)
             self.add(Fault(check, file, f"cannot be checked: {cause[:300]}"))

@@ -1,9 +1,10 @@
 """A release's files against its manifest and attestation, and its cells against their digests."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,11 @@ _NOT_OURS = (".git", ".gitattributes", ".cache")
 """What a download from a hub adds at the top."""
 
 
+class _FileDigests(NamedTuple):
+    blake3: str
+    sha256: str
+
+
 def present(release: Shipped, notes: Notes) -> set[str]:
     """Checks each file's digests, and returns the paths that are there."""
     folder, stated = release.path(""), release.manifest
@@ -29,20 +35,22 @@ def present(release: Shipped, notes: Notes) -> set[str]:
     if ignored:
         notes.not_checked.append(f"Files that other tools keep here: {some(sorted(ignored))}.")
     paths -= {*ignored, manifest.NAME}
+    read = workers.run_reads(_digests, [folder / name for name in sorted(paths)])
+    found = dict(zip(sorted(paths), read, strict=True))
     for name in sorted(paths | stated.files.keys()):
         if name not in paths:
             notes.add(Fault("files", name, "is missing"))
         elif name not in stated.files:
             notes.add(Fault("files", name, "was added: the manifest does not list it"))
-        elif storage.file_digest(folder / name) != stated.files[name]:
+        elif found[name].blake3 != stated.files[name]:
             notes.add(Fault("files", name, "was changed: its digest is not the manifest's"))
     named = {fault.file for fault in notes.faults}
     if storage.digest(storage.to_json(stated.sealed())) != release.digest:
         notes.add(Fault("files", manifest.NAME, "was changed after it was sealed"))
     with notes.reading("files", attestation.NAME):
-        attested, found = _subjects(release), attestation.sha256s(folder)
+        attested, sha256s = _subjects(release), {name: own.sha256 for name, own in found.items()}
         for name in sorted((paths | attested.keys()) - named - {attestation.NAME}):
-            if attested.get(name) != found.get(name):
+            if attested.get(name) != sha256s.get(name):
                 how = "changed" if name in attested else "added"
                 text = f"was {how if name in paths else 'removed'}, as the attestation shows"
                 notes.add(Fault("files", name, text))
@@ -130,6 +138,12 @@ def documents(release: Shipped, notes: Notes) -> None:
     for name in sorted(stated.files.keys() - {*expected, *stated.data, *own, *lineage}):
         notes.add(Fault("card", name, "is no file that PAVA writes"))
     notes.checked.append("The card and the attestation, written again from the ledger.")
+
+
+def _digests(path: Path) -> _FileDigests:
+    with path.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    return _FileDigests(storage.file_digest(path), sha256)
 
 
 def _subjects(release: Shipped) -> dict[str, str]:
