@@ -260,3 +260,11 @@ def test_workers_import_nothing_heavy():
     code = "import sys, pava.tables; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"openpyxl", "polars", "numpy"}.intersection(loaded)
+
+
+def test_a_table_above_a_fuller_header_is_not_dropped_as_a_title():
+    rows = [["item", "truth"], ["a", "false"], ["item", "truth", "note"], ["b", "true", "x"]]
+    text = "".join(",".join(row) + "\n" for row in rows).encode()
+    for name, data in (("a.csv", text), ("a.xlsx", workbook(labels=rows))):
+        with pytest.raises(InputError, match=f"{name}:3: a second header"):
+            read_table(data, name, (*EXPECT, "note"))

@@ -31,7 +31,7 @@ def read_delimited(text: str, name: str, expect: Collection[str], separators: st
     lines = list(_lines(text, separator, name))
     if not lines or (expect and not header.found):
         raise no_header(name, expect, (cell for line in lines[:TOP] for cell in line.cells))
-    return tabulate(lines[header.position :], name, expect)
+    return tabulate(lines, header.position, name, expect)
 
 
 def _top(text: str, separator: str, name: str) -> list[Line]:

@@ -55,13 +55,17 @@ def respell(names: Sequence[str], expect: Collection[str]) -> list[str]:
     return [name if name in expect else spelling.get(_fold(name), name.strip()) for name in names]
 
 
+def _found(line: Line, expect: Collection[str]) -> int:
+    return len(set(respell(line.cells, expect)).intersection(expect))
+
+
 def find_header(top: Sequence[Line], expect: Collection[str]) -> Header:
     """The line with most of the expected names, or else the first that is not a title."""
     if not top:
         return Header(0, 0)
     filled = [[place for place, cell in enumerate(line.cells) if cell] or [0] for line in top]
     if expect:
-        found = [len(set(respell(line.cells, expect)).intersection(expect)) for line in top]
+        found = [_found(line, expect) for line in top]
         # A title may be the very name of a column, but it stands alone on its line.
         best = max(range(len(top)), key=lambda at: (found[at], len(filled[at]) > 1))
         return Header(best, found[best])
@@ -88,9 +92,12 @@ def no_header(name: str, expect: Collection[str], seen: Iterable[str]) -> InputE
     return InputError(f"{name}: no header has any of the columns {names}. {hint}")
 
 
-def tabulate(lines: Sequence[Line], name: str, expect: Collection[str]) -> Table:
-    """The table whose header is the first of these lines."""
-    head, *body = lines
+def tabulate(lines: Sequence[Line], position: int, name: str, expect: Collection[str]) -> Table:
+    """The table whose header is the line at `position`."""
+    head, *body = lines[position:]
+    # What stands above the header is dropped as a title, so it must not be a table with rows.
+    if any(_found(line, expect) > 1 for line in lines[: max(0, position - 1)]):
+        raise _second_header(name, head)
     if head.problem:
         raise InputError(f"{name}:{head.number}: in the header, {head.problem}")
     names = respell(head.cells, expect)
@@ -150,9 +157,13 @@ def _without_repeated_headers(
             if cells == header:
                 continue
             if needed.issubset(cells):
-                raise InputError(
-                    f"{name}:{line.number}: a second header starts here, with other columns or "
-                    "another order. Keep one table in the file."
-                )
+                raise _second_header(name, line)
         kept.append(line)
     return kept
+
+
+def _second_header(name: str, line: Line) -> InputError:
+    return InputError(
+        f"{name}:{line.number}: a second header starts here, with other columns or another "
+        "order. Keep one table in the file."
+    )

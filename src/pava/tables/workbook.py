@@ -28,11 +28,11 @@ def read_workbook(data: bytes, name: str, expect: Collection[str]) -> Table:
             f"{name}: the sheets {some(map(repr, titles))} could each be the table. "
             "Keep one, or save each as a file of its own."
         )
-    lines = sheets[titles[0]][headers[titles[0]].position :]
-    width = max(len(line.cells) for line in lines)
+    lines, position = sheets[titles[0]], headers[titles[0]].position
+    width = max(len(line.cells) for line in lines[position:])
     for line in lines:
         line.cells.extend([""] * (width - len(line.cells)))
-    return tabulate(lines, name, expect)
+    return tabulate(lines, position, name, expect)
 
 
 def _sheets(data: bytes, name: str) -> dict[str, list[Line]]:
