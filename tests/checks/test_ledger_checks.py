@@ -79,6 +79,13 @@ def test_look_alike_phantoms_raise_the_target(tmp_path, phantom, status):
     assert (found, "0.95 is required because ρ = 1.00" in message) == (status, status == "fail")
 
 
+@pytest.mark.parametrize(("stricter", "decision"), [(0.95, "inconclusive"), (0.92, "pass")])
+def test_without_curves_only_the_stricter_target_passes(tmp_path, stricter, decision):
+    require = {"precision": 0.9, "when_rho_above": {"rho": 0.8, "precision": stricter}}
+    audit = Audit(tmp_path, pool(tp=92, fp=8, tn=20), truth=KNOWN, require=require)
+    assert audit.decision() == decision
+
+
 def test_a_weak_part_of_a_passing_pool_is_named(tmp_path):
     items = pool(tp=190, fp=10, tn=20).with_columns(model=pl.Series(["big"] * 180 + ["small"] * 40))
     audit = Audit(tmp_path, items, truth=KNOWN, sources=[{"path": "raw/{model}.jsonl"}])

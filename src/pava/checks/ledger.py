@@ -86,8 +86,10 @@ def precision_meets_target(facts: Facts) -> Iterator[Finding]:
             yield _finding(facts, PRECISION, pool, *_precision(facts, pool), "require", key)
         curveless = pool.rho is not None and pool.rho.undefined == NO_CURVE
         if pool.released and curveless and pool.evidence and pool.evidence.when_rho_above:
+            met = pool.deciding and pool.deciding.low >= pool.evidence.when_rho_above[1]
+            status: Status = "warn" if met else "inconclusive"
             text = "`when_rho_above` cannot apply without curves. Name `steps` or `shape.curve`."
-            yield _finding(facts, PRECISION, pool, "warn", text, "require", "when_rho_above")
+            yield _finding(facts, PRECISION, pool, status, text, "require", "when_rho_above")
     pools = {pool.name: pool for pool in facts.ledger.pools}
     for part in facts.ledger.weak_parts:
         pool = pools[part.pool]
