@@ -103,6 +103,52 @@ def test_what_loosens_a_contract_and_what_does_not(path, looser, other):
     assert not [change for change in changes(base, with_value(path, other)) if change.loosens]
 
 
+PRIVATE = {"from": "info.gold", "release": False}
+ERRING = {"name": "v", "accept": "r = 1", "errored": "r = 2"}
+LEAKS = {"name": "answers", "leaks": {"answer": "x"}}
+
+
+def having(**sections):
+    whole = {"sources": BASE["sources"], "columns": {"x": "x", "r": "r"}} | sections
+    return Terms(Contract.model_validate(whole), {})
+
+
+@pytest.mark.parametrize(
+    ("strict", "loose"),
+    [
+        ({"pools": {"withhold": ["a", "b"]}}, {"pools": {"withhold": ["a"]}}),
+        ({"columns": {"x": PRIVATE}}, {"columns": {"x": PRIVATE | {"release": True}}}),
+        ({"columns": {"x": PRIVATE}}, {"columns": {"x": "info.gold"}}),
+        ({"columns": {"x": PRIVATE}}, {"columns": {"renamed": "info.gold"}}),
+        ({"secrets": {"strict": True}}, {"secrets": {"strict": False}}),
+        ({"require": {"ranking": {}}}, {"require": {"ranking": {"stands_out": False}}}),
+        (
+            {"pools": {"override": {"a": {"verifier": ERRING}}}},
+            {"pools": {"override": {"a": {"verifier": ERRING | {"errored": None}}}}},
+        ),
+    ],
+)
+def test_a_change_loosens_in_one_direction_only(strict, loose):
+    assert [c for c in changes(having(**strict), having(**loose)) if c.loosens]
+    assert not [c for c in changes(having(**loose), having(**strict)) if c.loosens]
+
+
+@pytest.mark.parametrize(
+    ("reader", "loosens"),
+    [
+        ({"problem": {"budgets": {"columns": {"x": 2.5}}}}, True),
+        ({"filters": [LEAKS]}, True),
+        ({"verifier": ERRING | {"errored": "x"}}, True),
+        ({"runs": {"status": "x"}}, True),
+        ({"verifier": ERRING | {"accept": "x"}}, False),
+        ({"filters": [{"name": "long", "drop": "x > 9"}]}, False),
+    ],
+)
+def test_a_requirement_cannot_be_pointed_at_another_field(reader, loosens):
+    moved = having(**reader, columns={"x": {"expr": "0"}, "r": "r"})
+    assert any(change.loosens for change in changes(having(**reader), moved)) == loosens
+
+
 def test_a_fall_is_shown_only_where_the_intervals_lie_apart():
     assert has_fallen(Estimate(0.98, 0.95, 0.99), Estimate(0.92, 0.90, 0.94))
     assert not has_fallen(Estimate(0.98, 0.95, 0.99), Estimate(0.93, 0.90, 0.96))

@@ -1,25 +1,28 @@
-"""How one contract differs from another, and which of the differences ask less of a release.
-
-A change to a requirement whose direction cannot be told counts as a loosening.
-"""
+"""How one contract differs from another, and which of the differences ask less of a release."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from pava.contracts import uses
 from pava.contracts.base import Keys
-from pava.contracts.gates import Gate
 from pava.contracts.model import Contract
 from pava.contracts.problem import Problem
 from pava.contracts.require import Waiver
+from pava.provenance.directions import (
+    DESCRIPTIVE,
+    Rule,
+    because,
+    higher,
+    is_guarded,
+    lower,
+    rule_for,
+)
 from pava.publishing.makings import GATES, functions
 from pava.publishing.manifest import Code
 
-Rule = Callable[[Any, Any], str | None]
-"""From an old value and a different new one, why the new asks less; None if it does not."""
 Changes = Iterator["ContractChange"]
 
 
@@ -68,109 +71,8 @@ def changes(old: Terms, new: Terms) -> tuple[ContractChange, ...]:
             for pool in _overridden(a, b, "verifier")
         }
     for keys, x, y in _differences(before, after):
-        found.append(ContractChange(keys, x, y, _rule_for(keys, a)(x, y)))
+        found.append(ContractChange(keys, x, y, rule_for(keys, a)(x, y)))
     return tuple(sorted(found, key=lambda change: change.loosens is None))
-
-
-def _lower(before: Any, after: Any) -> str | None:
-    if before is None:
-        return None
-    return "removed" if after is None else "lowered" if after < before else None
-
-
-def _higher(before: Any, after: Any) -> str | None:
-    if before is None:
-        return None
-    return "removed" if after is None else "raised" if after > before else None
-
-
-def _unknown(before: Any, after: Any) -> str | None:
-    if before is None:
-        return None
-    return "removed" if after is None else "changed, so it may ask less"
-
-
-def _never(before: Any, after: Any) -> None:
-    return None
-
-
-def _because(reason: str, holds: Callable[[Any, Any], object]) -> Rule:
-    return lambda before, after: reason if holds(before, after) else None
-
-
-_CHANGED = _because("changed, so it may ask less", lambda x, y: True)
-_GROWN = _because("more is let through", lambda x, y: {*(y or ())} - {*(x or ())})
-_SHRUNK = _because("less is asked", lambda x, y: {*(x or ())} - {*(y or ())})
-_RULES: dict[Keys, Rule] = {
-    ("require", "precision"): _lower,
-    ("require", "when_rho_above", "precision"): _lower,
-    ("require", "when_rho_above", "rho"): _higher,
-    ("require", "window"): _because("narrowed", lambda x, y: y[0] > x[0] or y[1] < x[1]),
-    ("id",): _because(
-        "more records count as distinct", lambda x, y: x and not set() < {*y} <= {*x}
-    ),
-    ("repeats",): _because(
-        "repeated ids no longer fail", lambda x, y: y not in (None, "identical") or x is None
-    ),
-    ("steps",): _unknown,
-    ("steps", "protected"): _because("other steps are protected", lambda x, y: True),
-    ("pools", "by"): _because("pools are merged or redrawn", lambda x, y: {*x} - {*y}),
-    ("pools", "named"): _unknown,
-    ("verifier", "errored"): _unknown,
-    ("secrets", "scan"): _because("nothing is scanned", lambda x, y: not y),
-    ("secrets", "allow"): _GROWN,
-    ("secrets", "skip_rules"): _GROWN,
-    ("problem", "tools"): _because(
-        "more tools are allowed", lambda x, y: x is not None and (y is None or {*y} - {*x})
-    ),
-    ("problem", "budgets"): _higher,
-    ("problem", "verification"): _SHRUNK,
-    ("problem", "hidden"): _SHRUNK,
-    ("runs", "duplicates"): _because("repeated runs are settled otherwise", lambda x, y: y),
-    ("runs", "completed"): _CHANGED,
-    ("runs", "metrics"): _never,
-    ("require", "ranking", "plan"): _CHANGED,
-    ("require", "ranking", "beats"): _SHRUNK,
-    ("require", "ranking", "margin"): _lower,
-}
-_DESCRIPTIVE = {
-    *("format", "name", "version", "license", "sources", "join", "tokenizer", "verifier", "pools"),
-    *("sample", "filters", "filter order", "release", "problem", "metrics"),
-}
-"""They say what the corpus is. Whatever they say, it must meet the same requirements."""
-
-
-def _rule_for(keys: Keys, old: Contract) -> Rule:
-    studied = old.require.studies and old.require.studies.shape
-    if keys[0] == "shape":
-        rho_counts = any(old.require_for(p).when_rho_above for p in (None, *old.pools.override))
-        return _unknown if rho_counts or studied else _never
-    if keys[0] == "probe":
-        return _never if old.require.max_probe_fpr is None and not studied else _CHANGED
-    ratios = old.metrics and old.metrics.ratios and keys[1:2] in ((), ("ratios",))
-    if keys[0] == "metrics" and (old.require.studies or ratios):
-        return _unknown
-    for length in range(len(keys), 0, -1):
-        if rule := _RULES.get(keys[:length]):
-            return rule
-    if keys[0] == "filters":
-        return _filter_rule(old, keys)
-    if keys[0] in _DESCRIPTIVE:
-        return _never
-    for name in map(str, keys):
-        if name.startswith(("max_", "warn_", "min_")):
-            return _lower if name.startswith("min_") else _higher
-    return _unknown
-
-
-def _filter_rule(old: Contract, keys: Keys) -> Rule:
-    """No check stands behind a filter that keeps items out, as one does behind a cut."""
-    rule = next((rule for rule in old.filters if rule.name == keys[1]), None)
-    if rule is None or rule.cuts:
-        return _never
-    if rule.kind in Gate.model_fields:
-        return _unknown
-    return _because("removed", lambda x, y: y is None)
 
 
 def _requirements(a: Contract, b: Contract) -> Changes:
@@ -183,7 +85,7 @@ def _requirements(a: Contract, b: Contract) -> Changes:
                 general.add(repr((keys, x, y)))
             elif repr((keys, x, y)) in general:
                 continue
-            yield ContractChange((*_of(pool), *keys), x, y, _rule_for(keys, a)(x, y))
+            yield ContractChange((*_of(pool), *keys), x, y, rule_for(keys, a)(x, y))
 
 
 def _truths(a: Contract, b: Contract) -> Changes:
@@ -213,9 +115,8 @@ def _waivers(before: Iterable[Waiver], after: Iterable[Waiver]) -> Changes:
 def _columns(a: Contract, b: Contract) -> Changes:
     truths = (use for truth in a.truths for use in uses.truth_uses(truth) if use.sql)
     for_truth = uses.read_by(a, truths)
-    protected = a.steps.protected if a.steps else None
-    judged = uses.behind(a, (*a.pools.by, *a.id, *filter(None, [protected])))
-    judged |= uses.read_by(a, (use for use in uses.uses(a) if use.keys[:2] == ("pools", "named")))
+    judged = uses.read_by(a, (use for use in uses.uses(a) if is_guarded(use.keys, a)))
+    yield from _published(a, b)
     for name in dict.fromkeys((*a.declared, *b.declared)):
         old, new = a.declared.get(name), b.declared.get(name)
         keys = ("columns", name)
@@ -231,27 +132,41 @@ def _columns(a: Contract, b: Contract) -> Changes:
             if name in for_truth:
                 why = "another truth"
             elif name in judged:
-                why = "pools, ids or protected steps read it"
+                why = "a requirement reads it"
             yield ContractChange((*keys, "from"), origin, moved, why)
         rules: dict[str, tuple[Any, Any, Rule]] = {
             "type": (
                 old.type,
                 new.type,
-                _because("widened", lambda x, y: x and (x, y) != ("float", "int")),
+                because("widened", lambda x, y: x and (x, y) != ("float", "int")),
             ),
-            "min": (old.min, new.min, _lower),
-            "max": (old.max, new.max, _higher),
+            "min": (old.min, new.min, lower),
+            "max": (old.max, new.max, higher),
             "in": (
                 old.allowed,
                 new.allowed,
-                _because("widened", lambda x, y: x and (not y or {*y} - {*x})),
+                because("widened", lambda x, y: x and (not y or {*y} - {*x})),
             ),
-            "nullable": (old.may_be_null, new.may_be_null, _because("nulls pass", lambda x, y: y)),
-            "release": (old.release, new.release, _never),
+            "nullable": (old.may_be_null, new.may_be_null, because("nulls pass", lambda x, y: y)),
         }
         for key, (x, y, rule) in rules.items():
             if x != y:
                 yield ContractChange((*keys, key), x, y, rule(x, y))
+
+
+def _published(a: Contract, b: Contract) -> Changes:
+    """What is released in effect. A field that was kept back counts under any name."""
+    was, now = (uses.released_columns(contract) for contract in (a, b))
+    public = {*was, *a.id, *a.pools.by}
+    kept_back = {_origin(a, name) for name in a.declared} - {
+        _origin(a, name) for name in public if name in a.declared
+    }
+    for name in b.declared:
+        before, after = name in was if name in a.declared else None, name in now
+        exposed = after and (name in a.declared.keys() - public or _origin(b, name) in kept_back)
+        if exposed or before not in (None, after):
+            why = "a field that was kept back is released" if exposed else None
+            yield ContractChange(("columns", name, "release"), before, after, why)
 
 
 def _origin(contract: Contract, name: str) -> str:
@@ -271,7 +186,7 @@ def _code(old: Terms, new: Terms) -> Changes:
     document, require = _dump(old.contract), old.contract.require
     judging = {require.pandera, require.expectations, require.ledger_expectations}
     judging |= {str(truth.run) for truth in old.contract.truths if truth.run}
-    judging |= set(functions([v for k, v in document.items() if k not in _DESCRIPTIVE]))
+    judging |= set(functions([v for k, v in document.items() if k not in DESCRIPTIVE]))
     for name, before in old.code.items():
         absent = Code("") if name == GATES else before
         if (after := new.code.get(name, absent)).digest != before.digest:
