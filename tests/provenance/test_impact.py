@@ -112,3 +112,21 @@ def test_a_mistake_is_no_empty_answer(project, target, message):
     result = project.run("impact", target)
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+def test_a_predicate_finds_its_item_where_the_release_renamed_an_invalid_record(
+    corpus, monkeypatch, tmp_path_factory
+):
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(home))
+    items = (json.dumps(corpus.item(n, owner=n)) for n in range(4))
+    (home / "a.jsonl").write_text("\n".join(["{torn", *items]))
+    corpus.contract(
+        sources=[{"path": f"{home}/*.jsonl"}],
+        columns={name: name for name in ("id", "group", "ok", "correct")}
+        | {"owner": {"release": False}},
+        require={"precision": 0.9, "max_invalid": 0.5},
+    )
+    released()
+    found = pava.impact("owner = 2")
+    assert (found.released, found.undecided) == (["i0002"], ["~/a.jsonl:1"])

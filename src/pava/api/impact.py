@@ -95,5 +95,5 @@ def _predicate(
             note = "the predicate was applied to the release's data, so it met no absent item"
             return replace(books, view=view.noting(note)), Target("predicate", hit)
     run = session.rerun(view, "a predicate on columns that the release lacks")
-    hit = impact_predicate.on_sources(run.project, run.index, run.curation, sql)
+    hit = impact_predicate.on_sources(run.project, run.index, run.curation, rows, sql)
     return books, Target("predicate", hit)

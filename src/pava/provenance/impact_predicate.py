@@ -16,7 +16,17 @@ from pava.provenance.state import View
 _OWN = {"id": fields.ID, "pool": fields.POOL, "fate": fields.FATE}
 
 
-def on_sources(project: Project, index: Index, curation: Curation, sql: str) -> pl.Series:
+def on_sources(
+    project: Project, index: Index, curation: Curation, rows: pl.DataFrame, sql: str
+) -> pl.Series:
+    """In the order of `rows`, which in a release can differ from that of the items."""
+    place = {"file": fields.FILE, "line": fields.LINE, "pointer": fields.POINTER}
+    answers = curation.items.select(**place, hit=_on_items(project, index, curation, sql))
+    ordered = rows.join(answers, list(place), "left", nulls_equal=True, maintain_order="left")
+    return ordered["hit"]
+
+
+def _on_items(project: Project, index: Index, curation: Curation, sql: str) -> pl.Series:
     """Text that the index does not hold is read again, as it was before any filter."""
     items = curation.items
     items = items.with_columns(
