@@ -102,6 +102,12 @@ def test_nothing_is_overwritten(corpus):
     assert (corpus.root / CONTRACT).read_text() == first
 
 
+def test_a_folders_name_does_not_become_the_contract(corpus):
+    folder_per_model(corpus)
+    assert corpus.run("init", "raw", "-c", "contracts/").exit_code == 2
+    assert not (corpus.root / "contracts").exists()
+
+
 @pytest.mark.parametrize("path", ["raw", "."])
 def test_the_pipeline(corpus, path):
     folder_per_model(corpus)

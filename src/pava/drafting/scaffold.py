@@ -36,6 +36,10 @@ class Draft(Struct, frozen=True, kw_only=True):
 
 def draft(root: Path, data: Path, contract: Path = DEFAULT_CONTRACT) -> Draft:
     target = _shown(root, contract)
+    if contract.suffix.lower() not in (".yaml", ".yml"):
+        raise UsageError(
+            f'-c takes a file\'s name, such as contracts/other.yaml, and not "{contract}".'
+        )
     if os.path.lexists(root / target):
         raise UsageError(
             f"{target} exists, and init overwrites nothing. "
