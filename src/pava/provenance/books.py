@@ -29,22 +29,28 @@ def of_ledger(view: View, ledger: Ledger) -> Books:
 
 
 def of_release(view: View) -> Books:
-    report, path = _report(view.released(manifest.LEDGER)), view.released(manifest.AUDIT)
-    names = {name.removeprefix("_"): name for name in (fields.ID, fields.POOL, fields.ACCEPTED)}
-    try:
-        labels = pl.read_parquet(path, glob=False).rename(names)
-    except (OSError, pl.exceptions.PolarsError):
-        raise InputError(f"{path} cannot be read as an audit table. Run `pava verify`.") from None
+    report = read_report(view.released(manifest.LEDGER))
+    labels = read_audit(view.released(manifest.AUDIT))
     return Books(view, {pool.name: pool for pool in report.pools}, labels, report)
 
 
 def of_gate(view: View) -> Books:
     assert view.revision is not None
-    report = _report(view.revision.fetch(view.places.shown(view.places.lineage / manifest.LEDGER)))
+    path = view.revision.fetch(view.places.shown(view.places.lineage / manifest.LEDGER))
+    report = read_report(path)
     return Books(view, {pool.name: pool for pool in report.pools}, None, report)
 
 
-def _report(path: Path) -> Report:
+def read_audit(path: Path) -> pl.DataFrame:
+    """A release's audit table, with the names of `pava.ledger.model`."""
+    names = {name.removeprefix("_"): name for name in (fields.ID, fields.POOL, fields.ACCEPTED)}
+    try:
+        return pl.read_parquet(path, glob=False, hive_partitioning=False).rename(names)
+    except (OSError, pl.exceptions.PolarsError):
+        raise InputError(f"{path} is missing, or cannot be read as an audit table") from None
+
+
+def read_report(path: Path) -> Report:
     try:
         report = msgspec.json.decode(path.read_bytes(), type=Report)
     except (OSError, ValueError) as error:

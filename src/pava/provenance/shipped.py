@@ -4,16 +4,16 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
-import msgspec
 import polars as pl
 
-from pava import fields, storage
+from pava import storage
 from pava.contracts.load import parse
 from pava.contracts.project import Project
 from pava.errors import InputError
 from pava.lineage import store
+from pava.provenance import books
 from pava.publishing import manifest
-from pava.report.model import FORMAT, Report
+from pava.report.model import Report
 
 
 class Shipped:
@@ -55,13 +55,7 @@ class Shipped:
 
     @cached_property
     def report(self) -> Report:
-        try:
-            report = msgspec.json.decode(self.read(manifest.LEDGER), type=Report)
-        except ValueError as error:
-            raise InputError(f"{manifest.LEDGER} is not a ledger: {error}") from None
-        if report.format != FORMAT:
-            raise InputError(f"{manifest.LEDGER} has format {report.format}. Upgrade PAVA.")
-        return report
+        return books.read_report(self.path(manifest.LEDGER))
 
     @cached_property
     def lineage(self) -> store.Lineage:
@@ -73,9 +67,7 @@ class Shipped:
 
     @cached_property
     def audit(self) -> pl.DataFrame:
-        """With the names of `pava.ledger.model`."""
-        names = {n.removeprefix("_"): n for n in (fields.ID, fields.POOL, fields.ACCEPTED)}
-        return pl.read_parquet(self.read(manifest.AUDIT)).rename(names)
+        return books.read_audit(self.path(manifest.AUDIT))
 
     def read(self, name: str) -> bytes:
         try:
