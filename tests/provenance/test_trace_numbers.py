@@ -122,7 +122,8 @@ def test_an_altered_audit_table_does_not_agree(corpus):
 def test_ids_stay_text_in_a_spreadsheet(corpus):
     corpus.write("raw/a.jsonl", [corpus.item(0, id="=1+1")])
     corpus.contract()
-    pava.trace(ledger="funnel.read", csv="out.csv")
+    for name in ("a.rho", "a.pi", "funnel.read"):  # Each replaces the one before.
+        pava.trace(ledger=name, csv="out.csv")
     assert sheet("out.csv")[0]["id"] == "'=1+1"
 
 
@@ -134,11 +135,14 @@ def test_ids_stay_text_in_a_spreadsheet(corpus):
         (["funnel.dropped.x"], 'no filter "x"'),
         (["filters.x.window_loss"], 'no filter "x"'),
         (["a.pi"], "not measured"),
-        (["funnel.read", "--csv", "raw/a.jsonl"], "is an input"),
+        (["funnel.read", "--csv", "raw/a.jsonl"], "would overwrite"),
+        (["funnel.read", "--csv", "audit/labels.csv"], "would overwrite"),
+        (["funnel.read", "--csv", "otu/a.csv"], "there is no folder otu"),
     ],
 )
 def test_mistakes_exit_with_2(corpus, args, message):
     corpus.write("raw/a.jsonl", [corpus.item(0)])
+    corpus.write("audit/labels.csv", "\ufeffitem,truth\r\n")
     corpus.contract(truth=SAMPLED)
     result = corpus.run("trace", "--ledger", *args)
     assert result.exit_code == 2

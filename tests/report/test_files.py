@@ -72,8 +72,8 @@ def test_junit_has_a_case_for_each_finding(blocked):
         filters=[{"name": "cap", "keep_first": 2}],
         waive=[{"check": "filters.window", "reason": "a short context"}],
     )
-    report = json.loads(blocked.run("gate", "--json", "--junit", "out/r.xml").stdout)
-    suite, found = cases("out/r.xml")
+    report = json.loads(blocked.run("gate", "--json", "--junit", "r.xml").stdout)
+    suite, found = cases("r.xml")
     assert (suite.tests, len(found)) == (len(report["findings"]),) * 2
     assert (suite.failures, suite.errors, suite.skipped) == (1, 0, 1)
     (failure,) = found["ledger.precision", "bad"].result
@@ -121,6 +121,8 @@ def test_an_earlier_pass_does_not_outlive_a_run_that_breaks(blocked, monkeypatch
         (["--junit", "pipe"], "takes the name of a file"),
         (["--junit", "r", "--html", "./r"], "one file"),
         (["--junit", "raw/a.jsonl/r.xml"], "cannot write"),
+        (["--html", "reprots/r.html"], "there is no folder reprots"),
+        (["--data-docs", "reprots/docs"], "there is no folder reprots"),
     ],
 )
 def test_a_slip_in_a_file_name_loses_nothing(blocked, options, message):
@@ -129,6 +131,22 @@ def test_a_slip_in_a_file_name_loses_nothing(blocked, options, message):
     result = blocked.run("release", *options)
     assert result.exit_code == 2 and message in result.stderr
     assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == files
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--markdown", "release/README.md"], "would change a release"),
+        (["--openlineage", "raw/a.jsonl"], "would overwrite or change"),
+        (["--openlineage", "evnts/a.jsonl"], "there is no folder evnts"),
+    ],
+)
+def test_no_output_goes_into_a_release_or_an_input(blocked, options, message):
+    blocked.contract(require={"precision": 0.7})
+    assert blocked.run("release").exit_code == 0
+    result = blocked.run("gate", *options)
+    assert result.exit_code == 2 and message in result.stderr
+    assert blocked.run("verify", "--raw", ".").exit_code == 0
 
 
 def test_markdown_leads_with_the_decision_and_the_next_step(blocked):

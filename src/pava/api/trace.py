@@ -110,8 +110,10 @@ def _number(
 ) -> "NumberTrace":
     from pava import tables
     from pava.provenance import trace_filters, trace_numbers
-    from pava.provenance.impact import files_at
+    from pava.report import destination
 
+    if csv is not None:
+        destination.check_file("--csv", Path(csv), trace_numbers.is_own_csv)
     with states.opened(contract, release, current, rev) as (session, view):
         section, subject, quantity = trace_numbers.parse(view, name)
         if section == "funnel":
@@ -123,8 +125,6 @@ def _number(
             run, books = session.rerun(view, "a filter's audit"), session.books(view)
             working = trace_filters.of_filter(run.project, run.curation, books, subject, quantity)
         if csv is not None:
-            if files_at(view, str(Path(csv).absolute())):
-                raise UsageError(f"{csv} is an input. Name another file for --csv.")
             table = working.table
             storage.write(Path(csv), tables.write_csv(table.columns, table.iter_rows()))
         return trace_numbers.summarise(view, name, working)

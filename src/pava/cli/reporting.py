@@ -14,7 +14,7 @@ from pava.api.reports import Form, render, render_error
 from pava.cli import options, output
 from pava.contracts.project import DEFAULT_CONTRACT
 from pava.errors import PavaError, UsageError
-from pava.report import github, terminal
+from pava.report import destination, github, terminal
 from pava.report.model import Report
 
 _SUFFIXES = {"html": (".html", ".htm"), "junit": (".xml",), "markdown": (".md", ".markdown")}
@@ -52,6 +52,8 @@ def reported(decide: Callable[..., Report]) -> Callable[..., None]:
         # An earlier run's pass must not outlive a run that breaks or is killed.
         write_reports(files, lambda form: render_error(UNFINISHED, form))
         try:
+            if folder := arguments["data_docs"]:
+                destination.check_folder("--data-docs", folder)
             report = decide(contract=contract, **arguments)
         except PavaError as error:
             message = str(error)
@@ -114,11 +116,10 @@ def check_files(files: dict[Form, Path]) -> None:
         example = f"such as --{form} report{_SUFFIXES[form][0]}"
         if str(path).startswith("-") or (path.exists() and not path.is_file()):
             raise UsageError(f'--{form} takes the name of a file, {example}, and not "{path}".')
-        if path.is_file() and path.suffix.lower() not in _SUFFIXES[form]:
-            with path.open("rb") as file:
-                start = file.read(100)
-            if start and b"PAVA report" not in start:
-                raise UsageError(f"--{form} would overwrite {path}. Name a report, {example}.")
+        if path.suffix.lower() in _SUFFIXES[form]:
+            destination.check_folder(f"--{form}", path)
+        else:
+            destination.check_file(f"--{form}", path, lambda start: b"PAVA report" in start[:100])
 
 
 def write_reports(files: dict[Form, Path], text: Callable[[Form], str]) -> None:

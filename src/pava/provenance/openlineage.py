@@ -23,6 +23,7 @@ from pava.errors import PavaError, UsageError
 from pava.paths import CAPTURE
 from pava.publishing import columns as release_columns
 from pava.publishing.manifest import Manifest
+from pava.report import destination
 from pava.report.model import Report
 
 Json = dict[str, Any]
@@ -73,7 +74,6 @@ class Events:
             _post(self.target, data)
             return
         try:
-            Path(self.target).parent.mkdir(parents=True, exist_ok=True)
             with open(self.target, "ab") as file:
                 file.write(data + b"\n")
         except OSError as problem:
@@ -83,6 +83,8 @@ class Events:
 @contextmanager
 def reported(target: str | Path, project: Project, command: str) -> Iterator[Events]:
     """Sends START at once, so that a wrong target stops the run before any work is done."""
+    if "://" not in str(target):
+        destination.check_file("--openlineage", Path(target), lambda start: b'"eventTime"' in start)
     events = Events(target, project, command)
     events.send("START")
     try:

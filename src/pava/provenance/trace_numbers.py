@@ -43,6 +43,7 @@ COUNTS = {
 }
 FUNNEL = ("read", *get_args(fields.Fate))
 _SPELLINGS = {"π": "pi", "ρ": "rho"}
+_OF_CURVES = ([TRUTH], [TRUTH, "point1"])
 _PLACE = ("id", "pool", "fate", "rule")
 
 
@@ -107,6 +108,12 @@ def parse(view: View, name: str) -> tuple[str, str, str]:
         f'"{name}" names no number. Write POOL.QUANTITY, funnel.FATE or filters.NAME.QUANTITY. '
         f'There is no pool "{subject or name}". {suggest(subject or name, pools)}'
     )
+
+
+def is_own_csv(start: bytes) -> bool:
+    """Whether a file starts as one of these tables does."""
+    names = start.partition(b"\r\n")[0].decode(errors="replace").split(",")
+    return names[:2] == ["\ufeffid", "pool"] and (TOP in names or names[2:4] in _OF_CURVES)
 
 
 def summarise(view: View, name: str, working: Working) -> NumberTrace:
