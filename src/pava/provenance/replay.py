@@ -26,6 +26,8 @@ from pava.usercode import UserCode
 Locate = Callable[[model.File], Path | None]
 """Where a raw file is now; None if it is not at hand."""
 _LINES = 1 << 32
+_CELL_BYTES = 256
+"""A cell takes about as long to compare as this much text."""
 
 
 def inputs(described: model.ColumnMap, locate: Locate) -> dict[int, Path]:
@@ -79,7 +81,11 @@ def run(
 def held(release: Shipped, data: list[str], names: list[str]) -> pl.DataFrame:
     """For each row of these data files: `_file`, `_row`, the id, and a digest of each value."""
     files = [release.folder / name for name in data]
-    sizes = [4 * file.stat().st_size for file in files]
+    cells = {name: own.rows * len(names) for name, own in release.manifest.data.items()}
+    sizes = [
+        4 * file.stat().st_size + _CELL_BYTES * cells.get(name, 0)
+        for name, file in zip(data, files, strict=True)
+    ]
     results = workers.run(partial(_held, names), files, sizes, "Comparing")
     schema = {"id": pl.String} | dict.fromkeys(names, pl.Binary)
     frames = (
@@ -161,9 +167,9 @@ def _shares(described: model.ColumnMap, paths: Mapping[int, Path]) -> dict[int, 
     found = workers.run_reads(partial(stretches.divide, size=block), [paths[n] for n in large])
     divided, shares = dict(zip(large, found, strict=True)), {}
     for number, file in sources.items():
-        first, *rest = divided.get(number) or [None]
-        shares[number * _LINES] = Share(file, paths[number], first, [])
-        for stretch in filter(None, rest):
+        own = divided.get(number, [])
+        shares[number * _LINES] = Share(file, paths[number], own[0] if own else None, [])
+        for stretch in own[1:]:
             shares[number * _LINES + stretch.line] = Share(file, paths[number], stretch, [])
     return shares
 
@@ -222,8 +228,12 @@ def _held(names: list[str], path: Path) -> list[tuple[object, ...]]:
     """Each row's id, and the digest of each of its cells."""
     return [
         (
-            str(json.loads(row["id"] or b"null")),
-            *(plain_cells.digest(json.loads(row.get(name) or b"null")) for name in names),
+            str(_value(row["id"])),
+            *(plain_cells.digest(_value(row.get(name))) for name in names),
         )
         for row in reading.rows(path)
     ]
+
+
+def _value(cell: bytes | None) -> object:
+    return json.loads(cell.decode()) if cell else None
