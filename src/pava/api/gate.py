@@ -22,6 +22,7 @@ from pava.lineage import store
 from pava.publishing import columns, remote, splits
 from pava.publishing.publish import publish
 from pava.report import metrics
+from pava.report.destination import check_folder
 from pava.report.model import Report, compile_report
 from pava.studies import hygiene, required
 
@@ -75,6 +76,8 @@ def release(
 
 def gather(run: Run, ledger: Ledger | None, data_docs: Path | None = None) -> Facts:
     project, curation, require = run.project, run.curation, run.project.contract.require
+    if data_docs:
+        check_folder("data_docs", data_docs)
     audits = filters.audit(project, curation, ledger.audited if ledger else None)
     results: tuple[suites.SuiteResult, ...] = ()
     if require.pandera or require.expectations or require.ledger_expectations or data_docs:

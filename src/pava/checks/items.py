@@ -17,10 +17,12 @@ def items_are_valid(facts: Facts) -> Iterator[Finding]:
     """Invalid records are within `max_invalid`, overall and in each pool that can be told."""
     contract, curation = facts.project.contract, facts.curation
     line = facts.project.line("require", "max_invalid")
-    invalid = curation.items.filter(pl.col(fields.FATE) == "invalid")
-    first = invalid.sort(fields.FILE, fields.BLOCK, fields.ORDINAL).head(EXAMPLES)
+    invalid = curation.table.filter(curation.table[fields.FATE] == "invalid")
+    place = (fields.FILE, fields.BLOCK, fields.ORDINAL)
+    order = invalid.frame(*place).select(pl.arg_sort_by(place)).to_series()
+    first = invalid.take(order.head(EXAMPLES))
     causes = (places(first, facts.index.files) + ": " + first[fields.INVALID]).head(5)
-    sizes = dict(curation.items[fields.POOL].value_counts().iter_rows()) if invalid.height else {}
+    sizes = dict(curation.table[fields.POOL].value_counts().iter_rows()) if invalid.height else {}
     shares: dict[str | None, tuple[int, int]] = {None: (invalid.height, curation.funnel.read)}
     shares |= {pool: (n, n + sizes.get(pool, 0)) for pool, n in curation.invalid_in_pool.items()}
     for pool, (bad, read) in shares.items():
@@ -48,7 +50,7 @@ def ids_are_unique(facts: Facts) -> Iterator[Finding]:
     if (repeated := facts.curation.repeated) is None:
         yield Finding("items.unique", None, "pass", "Each item has its own id.", line=line)
         return
-    rows = facts.curation.items.filter(pl.col(fields.ID) == repeated.ids[0])
+    rows = facts.curation.named(repeated.ids[:1])
     message = (
         f'{count(repeated.count, "id")} name several records, such as "{repeated.ids[0]}" at '
         f"{some(places(rows, facts.index.files).sort())}. Add a column to `id`, or say which "
@@ -85,7 +87,7 @@ def pools_are_exhaustive(facts: Facts) -> Iterator[Finding]:
         line = project.line("pools")
         problems.append(Finding("pools.exhaustive", None, "fail", message, unpooled.ids, line=line))
     named = project.contract.pools.named
-    sizes = Counter(curation.items[fields.POOL].unique() if named else ())
+    sizes = Counter(curation.table[fields.POOL].unique() if named else ())
     for name in (name for name in named if not sizes[name]):
         message = f'pool "{name}" is empty. Mend its predicate, or remove it.'
         line = project.line("pools", "named", name)

@@ -53,6 +53,15 @@ class Require(PoolRequire):
     """What `pava study ranking` must have shown."""
 
     @model_validator(mode="after")
+    def _no_demand_is_empty(self) -> Self:
+        """A key that was left empty would require nothing."""
+        for key in self.model_fields_set:
+            if getattr(self, key) is None:
+                name = type(self).model_fields[key].alias or key
+                raise ValueError(f"`{name}` is empty. Give it a value, or remove it")
+        return self
+
+    @model_validator(mode="after")
     def _window_has_width(self) -> Self:
         if self.window[0] >= self.window[1]:
             raise ValueError("the window must start before it ends")

@@ -1,5 +1,6 @@
 """What curation decides: a pool and a fate for each record, and what each filter removed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -94,6 +95,9 @@ class Curation:
     @cached_property
     def is_released(self) -> pl.Series:
         return self.table[fields.FATE] == "released"
+
+    def named(self, ids: Sequence[str]) -> Table:
+        return self.table.filter(self.table[fields.ID].is_in(ids))
 
     def members(self, *beside: pl.Series) -> Table:
         """The valid items that are in a pool. Each series has a value for every record."""

@@ -14,7 +14,7 @@ from pava.stats import exact, looks, melded, shape
 from pava.stats.model import UNMEASURED, Estimate, Stratum
 
 NO_CURVE = "the items have no steps"
-Rows = NDArray[np.int64]
+Rows = NDArray[np.uint32]
 
 
 def estimate(pools: Sequence[PoolLedger], table: Audited) -> tuple[PoolLedger, ...]:
@@ -49,9 +49,10 @@ def _estimate(pool: PoolLedger, shapes: "_Shapes") -> PoolLedger:
     rho, true_curve, phantom_curve = shapes.rho(pool.name, accepted, evidence.points)
     ratio = shapes.intensity_ratio(pool.name, accepted)
     target = evidence.required
-    if target is not None and evidence.when_rho_above and rho.estimate is not None:
+    if target is not None and evidence.when_rho_above and rho.undefined != NO_CURVE:
         threshold, stricter = evidence.when_rho_above
-        target = max(target, stricter) if rho.estimate > threshold else target
+        alike = rho.estimate is None or rho.estimate > threshold or shapes.has_gaps(pool.name)
+        target = max(target, stricter) if alike and shapes.has_phantoms(pool.name) else target
     deciding = None
     if target is not None and released.now and released.measured:
         deciding = looks.decide(evidence.looks, target)
@@ -79,24 +80,35 @@ class _Shapes:
     def __init__(self, table: Audited) -> None:
         classes = (
             pl.DataFrame([table[name] for name in (fields.POOL, fields.ACCEPTED, TRUTH)])
+            .lazy()
             .with_row_index("row")
             .filter(pl.col(fields.ACCEPTED) & pl.col(TRUTH).is_not_null())
             .group_by(fields.POOL, TRUTH)
             .agg("row")
+            .collect()
         )
         self._rows = {
-            (pool, true): rows.to_numpy().astype(np.int64)
+            (pool, true): rows.to_numpy()
             for pool, true, rows in zip(*classes.get_columns(), strict=True)
         }
         self._magnitudes = table[MAGNITUDE].to_numpy() if MAGNITUDE in table else None
         self._values = None
         if CURVE in table:
-            self._lengths = table[CURVE].list.len().fill_null(0).to_numpy().astype(np.int64)
-            self._starts = np.cumsum(self._lengths) - self._lengths
-            self._values = table[CURVE].explode(empty_as_null=False, keep_nulls=False).to_numpy()
+            curves = table[CURVE]
+            self._missing = curves.is_null().to_numpy()
+            self._lengths = curves.list.len().fill_null(0).cast(pl.Int32).to_numpy()
+            self._starts = np.cumsum(self._lengths, dtype=np.int64) - self._lengths
+            self._values = curves.explode(empty_as_null=False, keep_nulls=False).to_numpy()
+
+    def has_phantoms(self, pool: str) -> bool:
+        return (pool, False) in self._rows
+
+    def has_gaps(self, pool: str) -> bool:
+        """ρ then describes only some of the audited items, which cannot clear the others."""
+        return any(self._missing[rows].any() for rows in self._classes(pool))
 
     def _classes(self, pool: str) -> list[Rows]:
-        return [self._rows.get((pool, true), np.empty(0, np.int64)) for true in (True, False)]
+        return [self._rows.get((pool, true), np.empty(0, np.uint32)) for true in (True, False)]
 
     def rho(
         self, pool: str, accepted: Stratum, points: int

@@ -70,7 +70,7 @@ def of_filter(
     if labels is None and "keep_ra" in quantity:
         raise UsageError("only a release records the audit table, and this state is a gate's")
     table = filters.items_behind(project, curation, name, labels)
-    released = curation.items.filter(pl.col(fields.FATE) == "released")[fields.ID]
+    released = curation.released[fields.ID]
     weight: pl.Expr = pl.lit(None, pl.Float64)
     if labels is not None and labels.height:
         own = labels.unique(fields.ID)

@@ -58,7 +58,7 @@ def named(facts: Facts, findings: Sequence[Finding]) -> tuple[NamedItem, ...]:
     ids = [name for name in dict.fromkeys(chain(*turns)) if name is not None][:MOST]
     if not ids:
         return ()
-    rows = facts.curation.items.filter(pl.col(fields.ID).is_in(ids))
+    rows = facts.curation.named(ids).frame()
     rows = rows.filter(pl.int_range(pl.len()).over(fields.ID) < 3)  # An id can be repeated.
     root = facts.project.root
     files = [replace(file, path=portable(file.path, root)) for file in facts.index.files]
@@ -85,9 +85,9 @@ def without_values(facts: Facts, findings: Sequence[Finding]) -> tuple[Finding, 
         if result.detail and result.outcome == "failed" and result.column in private
     }
     if ids := [name for f in findings if f.check == "items.valid" for name in f.items]:
-        causes = facts.curation.items.lazy().filter(pl.col(fields.ID).is_in(ids))
+        causes = facts.curation.named(ids).frame(fields.INVALID)
         cause = pl.col(fields.INVALID)
-        wordings |= causes.select(cause, public_invalid(cause)).drop_nulls().collect().iter_rows()
+        wordings |= causes.select(cause, public_invalid(cause)).drop_nulls().iter_rows()
 
     def public(finding: Finding) -> Finding:
         message = finding.message

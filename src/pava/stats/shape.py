@@ -26,7 +26,10 @@ class Mean:
 
 
 def on_grid(
-    values: NDArray[np.generic], starts: NDArray[np.int64], lengths: NDArray[np.int64], points: int
+    values: NDArray[np.generic],
+    starts: NDArray[np.int64],
+    lengths: NDArray[np.integer],
+    points: int,
 ) -> Floats:
     """Curves, stored end to end, interpolated at the positions (k + 0.5)/points.
 
@@ -43,7 +46,7 @@ def on_grid(
 def mean_curve(
     values: NDArray[np.generic],
     starts: NDArray[np.int64],
-    lengths: NDArray[np.int64],
+    lengths: NDArray[np.integer],
     points: int,
     census: bool,
 ) -> Mean:
