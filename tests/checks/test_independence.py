@@ -42,12 +42,21 @@ def test_nor_in_one_pool_or_one_source(corpus):
     assert "old/*" in finding(pava.gate(), "truth.independent").message
 
 
-def test_nor_the_same_function(corpus):
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ("checks/v.py:judge", "./checks/v.py:judge"),
+        ("checks/v.py:judge", "checks/copy.py:judge"),
+        ({"command": "python checks/v.py"}, {"command": "python ./checks/v.py"}),
+    ],
+)
+def test_nor_the_same_code(corpus, theirs, ours):
     corpus.write("raw/a.jsonl", [corpus.item(0)])
-    corpus.write("checks/v.py", "def judge(item):\n    return True\n")
+    for name in ("v", "copy"):
+        corpus.write(f"checks/{name}.py", "def judge(item):\n    return True\n")
     corpus.contract(
-        verifier={"name": "v", "accept": "ok", "run": "checks/v.py:judge"},
-        truth=TRUTH | {"run": "./checks/v.py:judge"},
+        verifier={"name": "v", "accept": "ok", "run": theirs},
+        truth=TRUTH | {"run": ours},
     )
     assert finding(pava.check(), "truth.independent").status == "fail"
 
@@ -64,17 +73,35 @@ def test_nor_through_a_table_that_translates_a_field(corpus):
     assert finding(pava.gate(), "truth.independent").status == "fail"
 
 
-@pytest.mark.parametrize("known", ["coalesce(correct, ok)", "correct IS NOT FALSE"])
-@pytest.mark.parametrize("group", ["a", "b"])
-def test_truth_without_a_value_of_its_own_is_no_evidence(corpus, known, group):
-    corpus.write("raw/a.jsonl", [corpus.item(0), corpus.item(1, correct=None)])
-    corpus.write("old/b.jsonl", [corpus.item(2, group=group, correct=None)])
-    corpus.contract(truth=TRUTH | {"known": known})
+@pytest.mark.parametrize(
+    "known", ["coalesce(correct, ok)", "correct IS NOT FALSE", "coalesce(correct, again)", "filled"]
+)
+def test_truth_without_a_value_of_its_own_is_no_evidence(corpus, known):
+    columns = COLUMNS | ALIASES | {"filled": {"expr": "coalesce(correct, computed)"}}
+    corpus.contract(columns=columns, truth=TRUTH | {"known": known})
+    corpus.write("raw/a.jsonl", [corpus.item(0, score=1)])
     assert pava.gate().decision == "pass"
-    corpus.contract(truth=TRUTH | {"known": known}, sources=[{"path": "raw/*"}, {"path": "old/*"}])
-    report = pava.gate()
-    assert report.decision == "inconclusive"
-    assert "no item from old/*" in finding(report, "truth.independent", group).message
+    corpus.write("raw/b.jsonl", [corpus.item(1, correct=None)])
+    found = finding(pava.gate(), "truth.independent", "a")
+    assert (found.status, found.items) == ("inconclusive", ("i0001",))
+    assert "1 item true with no value for correct" in found.message
+
+
+@pytest.mark.parametrize(
+    ("known", "decision"),
+    [
+        ("ok OR correct", "inconclusive"),
+        ("ok OR score >= 1", "inconclusive"),
+        ("coalesce(ok, correct)", "inconclusive"),
+        ("CASE WHEN id = 'i0000' THEN correct ELSE ok END", "inconclusive"),
+        ("coalesce(score, 1) >= 1", "pass"),
+        ("correct OR score >= 1", "pass"),
+    ],
+)
+def test_nor_is_truth_that_its_own_values_cannot_change(corpus, known, decision):
+    corpus.write("raw/a.jsonl", [corpus.item(n, score=1) for n in range(2)])
+    corpus.contract(columns=COLUMNS, truth=TRUTH | {"known": known})
+    assert pava.gate().decision == decision
 
 
 @pytest.mark.parametrize(("fields", "decision"), [({"error": None}, "pass"), ({}, "inconclusive")])

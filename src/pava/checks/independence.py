@@ -1,18 +1,28 @@
 """A verifier cannot be its own truth."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from os.path import normpath
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import product
 
 import polars as pl
+import polars.selectors as cs
 
 from pava import expressions, fields
+from pava.audit.population import members
 from pava.checks.facts import Facts
 from pava.contracts import reviewed, uses
+from pava.contracts.instrument import same_code
 from pava.contracts.model import Contract
 from pava.contracts.truth import Truth, Verifier
 from pava.errors import count, some
-from pava.findings import Finding
+from pava.findings import EXAMPLES, Finding
+
+_MOST_TRIED = 3
+"""Of this many true-or-false columns, every combination of values is tried."""
+_READS_NULL = re.compile(
+    r"\b(?:is|isnull|notnull|case|coalesce|concat|greatest|least|nullif)\b|<=>", re.I
+)
 
 
 def truth_is_independent(facts: Facts) -> Iterator[Finding]:
@@ -37,8 +47,8 @@ def truth_is_independent(facts: Facts) -> Iterator[Finding]:
                 )
                 yield Finding("truth.independent", pool, "fail", message, line=line)
             elif unseen := list(_unseen(facts, pool, verifier, truth)):
-                for subject, message in unseen:
-                    yield Finding("truth.independent", subject, "inconclusive", message, line=line)
+                for name, text, ids in unseen:
+                    yield Finding("truth.independent", name, "inconclusive", text, ids, line=line)
             else:
                 message = f"Truth comes from {truth.instrument}, not from the verifier."
                 yield Finding("truth.independent", pool, "pass", message, line=line)
@@ -49,15 +59,25 @@ def _review_scores(contract: Contract, truth: Truth | None) -> list[str]:
 
 
 def _dependence(facts: Facts, verifier: Verifier, truth: Truth) -> str | None:
-    if truth.run and verifier.run and normpath(str(truth.run)) == normpath(str(verifier.run)):
+    if truth.run and verifier.run and same_code(facts.project.root, truth.run, verifier.run):
         return f"Truth runs {truth.run}, which is the verifier"
     if truth.known is None:
         return None
     contract = facts.project.contract
-    seen, known = (
-        _seen(contract, verifier),
-        uses.behind(contract, expressions.columns_of(truth.known)),
-    )
+    known = uses.behind(contract, expressions.columns_of(truth.known))
+    reads = [_fields(contract, number, known) for number in range(len(contract.sources))]
+    for source, read, own in zip(
+        contract.sources, reads, _own(facts, verifier, known), strict=True
+    ):
+        # Truth is null, and so unsure, in a source that lacks its columns.
+        if (read or not any(reads)) and not own:
+            return f'Truth ("{truth.known}") reads no field of {source.path} beyond the verifier\'s'
+    return None
+
+
+def _own(facts: Facts, verifier: Verifier, names: Collection[str]) -> Iterator[set[str]]:
+    """For each source, those of these columns whose stored field the verifier does not read."""
+    contract = facts.project.contract
     contents: dict[tuple[str, int], set[str]] = defaultdict(set)
     for file in facts.index.files:
         contents[file.role, file.number].add(file.digest)
@@ -67,15 +87,10 @@ def _dependence(facts: Facts, verifier: Verifier, truth: Truth) -> str | None:
         shared = not contents[one.owner].isdisjoint(contents[other.owner])
         return shared and one.records == other.records and one.overlaps(other.keys)
 
-    numbers = range(len(contract.sources))
-    reads = [_fields(contract, number, known) for number in numbers]
-    for number, ours in zip(numbers, reads, strict=True):
-        theirs = _fields(contract, number, seen)
-        # Truth is null, and so unsure, in a source that lacks its columns.
-        if (ours or not any(reads)) and all(any(same(a, b) for b in theirs) for a in ours):
-            path = contract.sources[number].path
-            return f'Truth ("{truth.known}") reads no field of {path} beyond the verifier\'s'
-    return None
+    for number in range(len(contract.sources)):
+        theirs = _fields(contract, number, _seen(contract, verifier))
+        ours = {name: uses.field_of(contract, number, name) for name in names}
+        yield {name for name, a in ours.items() if a and not any(same(a, b) for b in theirs)}
 
 
 def _seen(contract: Contract, verifier: Verifier) -> set[str]:
@@ -89,40 +104,67 @@ def _seen(contract: Contract, verifier: Verifier) -> set[str]:
 
 def _unseen(
     facts: Facts, pool: str | None, verifier: Verifier, truth: Truth
-) -> Iterator[tuple[str, str]]:
-    """Pools in which, for a whole source, truth calls items true without a value of its own.
+) -> Iterator[tuple[str, str, tuple[str, ...]]]:
+    """Pools in which truth calls items true without its own columns having said so.
 
-    So does `coalesce(hidden, visible)`, or `failure IS NULL`, where the instrument never ran.
+    So does `coalesce(hidden, visible)`, or `failure IS NULL`, where the instrument never ran, and
+    `visible OR hidden` wherever the verifier accepted.
     """
-    if truth.known is None:
+    if (known := truth.known) is None:
         return
-    contract, items = facts.project.contract, facts.curation.items
-    beyond = uses.behind(contract, expressions.columns_of(truth.known)) - _seen(contract, verifier)
-    own = sorted(n for n in beyond & contract.declared.keys() if not contract.declared[n].expr)
-    values = [items[n].fill_nan(None) if items[n].dtype.is_float() else items[n] for n in own]
-    if not own or not all(series.has_nulls() for series in values):
-        return
-    rules = (verifier, truth)
+    contract = facts.project.contract
+    read = uses.behind(contract, expressions.columns_of(known))
+    own = sorted(set().union(*_own(facts, verifier, read)))
     pools = [
         name
         for name in (facts.curation.pools if pool is None else (pool,))
         if name not in contract.pools.withhold
-        and (contract.verifier_for(name), contract.truth_for(name)) == rules
+        and (contract.verifier_for(name), contract.truth_for(name)) == (verifier, truth)
     ]
-    source = pl.Series([file.number for file in facts.index.files])[items[fields.FILE]]
-    blank = pl.all_horizontal(series.is_null() for series in values)
-    rows = items.with_columns(_source=source, _blank=blank).filter(
-        pl.col(fields.POOL).is_in(pools), pl.col("_blank").all().over(fields.POOL, "_source")
+    rows = members(facts.curation).select(
+        *sorted(read | {fields.ID, fields.POOL}),
+        cs.by_name(*map(fields.json_null, read), require_all=False),
     )
-    rows = rows.filter(expressions.predicate(rows, truth.known))
-    for name, number, true in rows.group_by(fields.POOL, "_source").len().sort(pl.all()).rows():
-        message = (
-            f'pool "{name}": no item from {contract.sources[number].path} has a value for '
-            f'{some(own)}, yet truth ("{truth.known}") calls {count(true, "item")} true. Supply '
-            "the values, or withhold the pool. If null is the instrument's answer, declare "
-            "`type: json`, which tells a null from a missing key."
-        )
-        yield name, message
+    rows = rows.filter(pl.col(fields.POOL).is_in(pools))
+    if (rows := _true_given(contract, rows, known, dict.fromkeys(own))).is_empty():
+        return
+    plain = (rows[n].fill_nan(None) if rows[n].dtype.is_float() else rows[n] for n in own)
+    blank = pl.all_horizontal(values.is_null() for values in plain)
+    lacking, rest = rows.filter(blank), rows.filter(~blank)
+    rules = (known, *(c.expr or "" for name, c in contract.declared.items() if name in read))
+    if len(own) <= _MOST_TRIED and all(rows[name].dtype == pl.Boolean for name in own):
+        for values in product((False, True, None), repeat=len(own)):
+            rest = _true_given(contract, rest, known, dict(zip(own, values, strict=True)))
+    elif any(map(_READS_NULL.search, rules)):
+        rest = rest.clear()  # Otherwise, what is true of null is true of any value.
+    causes = (
+        (
+            lacking,
+            f"with no value for {some(own)}. Supply the values, or let truth be null there, which "
+            "counts as unsure. If null is the instrument's answer, declare `type: json`, which "
+            "tells a null from a missing key.",
+        ),
+        (rest, f"whatever the value of {some(own)}, so it cannot find a phantom among them."),
+    )
+    for found, cause in causes:
+        ids = found.group_by(fields.POOL).agg(pl.len(), pl.col(fields.ID).sort().head(EXAMPLES))
+        for name, number, first in ids.sort(fields.POOL).rows():
+            said = f'pool "{name}": truth ("{known}") calls {count(number, "item")} true'
+            yield name, f"{said} {cause}", tuple(first)
+
+
+def _true_given(
+    contract: Contract, rows: pl.DataFrame, known: str, values: Mapping[str, bool | None]
+) -> pl.DataFrame:
+    """The rows that truth would call true if these columns held these values."""
+    if rows.is_empty():
+        return rows
+    frame = rows.with_columns(pl.lit(v, rows[n].dtype).alias(n) for n, v in values.items())
+    computed = {n: c.expr for n, c in contract.declared.items() if c.expr and n in rows}
+    # A column is computed from fewer columns than any that is computed from it.
+    for name in sorted(computed, key=lambda name: len(uses.behind(contract, [name]))):
+        frame = frame.with_columns(expressions.evaluate(frame, computed[name]).alias(name))
+    return rows.filter(expressions.predicate(frame, known))
 
 
 def _fields(contract: Contract, source: int, names: Iterable[str]) -> list[uses.SourceField]:

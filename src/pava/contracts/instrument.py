@@ -70,13 +70,26 @@ def code_digest(root: Path, run: str | Command) -> str:
     """Changes whenever the code does. It reads the code and runs none of it."""
     if isinstance(run, str):
         return UserCode.find(root, run).digest
+    files = run.code(root)
     codes = [
         UserCode.find(root, f"{file}:").digest
         if file.suffix == ".py"
         else storage.file_digest(file)
-        for file in run.code(root)
+        for file in files
     ]
-    return storage.digest_of(run.command, run.false_exit, codes)
+    names = [file.name for file in files]  # A renamed case may no longer be run.
+    return storage.digest_of(run.command, run.false_exit, codes, names)
+
+
+def same_code(root: Path, one: str | Command, other: str | Command) -> bool:
+    """Also under another spelling of a path, or in a copy of the file."""
+
+    def identity(run: str | Command) -> object:
+        if isinstance(run, str):
+            return code_digest(root, run) if _is_file(root, run.rpartition(":")[0]) else run
+        return [storage.file_digest(root / w) if _is_file(root, w) else w for w in run.command]
+
+    return identity(one) == identity(other)
 
 
 def _is_file(root: Path, word: str) -> bool:

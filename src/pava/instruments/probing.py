@@ -10,7 +10,7 @@ import polars as pl
 
 from pava import fields, workers
 from pava.contracts import references
-from pava.contracts.instrument import code_digest
+from pava.contracts.instrument import same_code
 from pava.contracts.project import Project
 from pava.errors import UsageError
 from pava.indexing import reread, scan
@@ -50,7 +50,7 @@ def check_runnable(project: Project, plan: Plan) -> None:
         )
         raise project.error(("verifier",), message)
     for verifier, truth, _ in set(plan.setups.values()):
-        if truth and len({code_digest(project.root, x.run) for x in (verifier, truth)}) == 1:
+        if truth and same_code(project.root, verifier.run, truth.run):
             message = f"{truth.run} is the verifier, so it cannot show that the verifier is wrong."
             raise project.error(("probe", "truth"), message)
     if plan.rows.is_empty():
