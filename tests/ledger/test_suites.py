@@ -80,6 +80,8 @@ SHORT = expect("column_values_to_be_between", column="n_steps", max_value=60)
         ("columns: {pool: {}, id: {}}\nordered: true", [("fail", "ordered", "")]),
         ("unique: [pool, answer]", PASS),
         ("unique: [pool]", [("fail", "unique", "abcd")]),
+        ("unique: [[pool, answer], id]", PASS),
+        ("columns: {answer: {str_matches: yes|no|HOME}}", [("fail", "answer", "d")]),
         ("unique: [id, taks]", [("fail", "unique", "")]),
     ],
 )
@@ -100,6 +102,9 @@ def test_a_schema_file(judge, text, expected):
         ("columns: {score: {nullable: no}}", "true or false"),
         ("columns: {id: {dtype: integr}}", "cannot read"),
         ("columns: {score: {le: .nan}}", "cannot use NaN"),
+        ("columns: {answer: {notin: yes}}", "a list of values"),
+        ("columns: {answer: {checks: {notin: []}}}", "a list of values"),
+        ("unique: true", "lists columns"),
         ("columns: [id]", "each column's name"),
         ("columns:\n  id: {}\n  id: {}", "schema.yaml:3: .*repeated"),
         ("columns: {id: {}}\nindex: [{dtype: int64}]", "remove `index`"),
@@ -134,6 +139,19 @@ def test_a_file_that_pandera_wrote_for_pandas(judge):
             "S = D(checks=pa.Check(lambda d: d.n_steps < 60, name='short'))",
             [("fail", "short", "cd")],
         ),
+        (
+            "pandas",
+            "S = D(checks=pa.Check(lambda d: d[d.pool == 'P'].n_steps < 0, name='none'))",
+            [("inconclusive", "none", "")],
+        ),
+        (
+            "polars",
+            "import polars as pl\nrule = pl.col('blank') > pl.col('seed')\n"
+            "S = D(checks=pa.Check(lambda d: d.lazyframe.select(rule), name='nulls'))",
+            [("inconclusive", "nulls", "")],
+        ),
+        ("pandas", "S = D({'n_steps': pa.Column(checks=pa.Check(lambda s: s.max() < 99))})", PASS),
+        ("polars", "S = D({'n_steps': pa.Column(checks=pa.Check(lambda d: True))})", PASS),
         ("pandas", "S = D({'seed': pa.Column(unique=True, nullable=True)})", PASS),
         (
             "polars",
@@ -176,6 +194,19 @@ def test_each_expectation_is_judged_and_names_its_items(judge):
         (expect("column_values_to_be_null", column="blank"), None),
         (expect("column_values_to_not_be_null", column="score"), ("fail", "score", "b")),
         (expect("column_mean_to_be_between", column="score", min_value=0.8), ("fail", "score", "")),
+        (
+            expect("column_values_to_not_be_in_set", column="n_steps", value_set=["3"]),
+            ("inconclusive", "n_steps", ""),
+        ),
+        (
+            expect(
+                "column_kl_divergence_to_be_less_than",
+                column="pool",
+                partition_object={"values": ["p", "q"], "weights": [0.5, 0.5]},
+                threshold=0.1,
+            ),
+            None,
+        ),
         (expect("column_values_to_be_unique", column="nope"), ("fail", "nope", "")),
         (expect("column_values_to_be_unique", column="blank"), ("inconclusive", "blank", "")),
         (expect("column_values_to_be_unique", column="id", **nothing), ("inconclusive", "id", "")),
@@ -308,3 +339,28 @@ print({"pandera", "great_expectations", "pandas", "scipy.stats"} & set(sys.modul
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "set()\n", done.stderr
+
+
+@pytest.mark.parametrize(
+    ("kind", "kwargs"),
+    [
+        ("values_to_match_regex", {}),
+        ("values_to_be_in_type_list", {}),
+        ("values_to_not_be_in_set", {"value_set": []}),
+        (
+            "quantile_values_to_be_between",
+            {"quantile_ranges": {"quantiles": [0.5], "value_ranges": [[None, None]]}},
+        ),
+    ],
+)
+def test_an_expectation_with_nothing_to_hold_values_to_is_refused(judge, kind, kwargs):
+    with pytest.raises(ContractError, match=r"missing or empty|no bound"):
+        judge("expectations", "e.json", suite(expect(f"column_{kind}", column="answer", **kwargs)))
+
+
+def test_a_rule_about_several_columns_quotes_no_value(judge):
+    """Once waived, its message is published, though those columns may not be."""
+    pair = expect("column_pair_values_to_be_equal", column_A="answer", column_B="id")
+    for key, rules in (("schema", "unique: [pool]"), ("expectations", suite(pair))):
+        (found,) = judge(key, "rules.yaml", rules)
+        assert found.status == "fail" and "yes" not in found.message

@@ -22,6 +22,7 @@ _READ_NULLS = (
     "expect_column_values_to_not_be_null",
     "expect_column_proportion_of_non_null_values_to_be_between",
 )
+_NEEDED = ("value_set", "regex", "type_list", "partition_object", "threshold")
 _EXACT_FLOATS = 2**53
 
 
@@ -138,8 +139,15 @@ def _resolved(suite: Suite, place: str, value: Any, parameters: Any) -> Any:
 def _toothless(expectation: Any, kwargs: dict[str, Any]) -> str | None:
     """Why an expectation would hold for values that it seems to forbid."""
     bounds = [kwargs.get(key) for key in ("min_value", "max_value")]
-    if hasattr(expectation, "min_value") and bounds == [None, None]:
+    ranged = hasattr(expectation, "min_value") and not hasattr(expectation, "threshold")
+    if ranged and bounds == [None, None]:
         return "it cannot fail. Give `min_value` or `max_value`."
+    for key in _NEEDED:
+        if hasattr(expectation, key) and kwargs.get(key) in (None, "", [], {}):
+            return f"`{key}` is missing or empty, so there is nothing to hold the values to."
+    quantiles = expectation.dict().get("quantile_ranges") or {}
+    if [None, None] in map(list, quantiles.get("value_ranges", ())):
+        return "a quantile's range has no bound, so it cannot fail."
     if getattr(expectation, "mostly", 1) == 0:
         return "it cannot fail with `mostly: 0`."
     if any(isinstance(bound, int) and abs(bound) > _EXACT_FLOATS for bound in bounds):
@@ -163,6 +171,8 @@ def _result(suite: Suite, batch: Any, expectation: Any, answer: Any) -> SuiteRes
         return suite.result(rule, column, "failed", missing)
     if reason := suite.vacuous([] if expectation.expectation_type in _READ_NULLS else columns):
         return suite.result(rule, column, "unchecked", reason)
+    if column and (reason := suite.unmatchable(column, kwargs.get("value_set", ()))):
+        return suite.result(rule, column, "unchecked", reason)
     if answer is None:
         return suite.result(rule, column, "unchecked", "Great Expectations gave no result")
     if raised := _raised(answer.exception_info or {}):
@@ -173,7 +183,8 @@ def _result(suite: Suite, batch: Any, expectation: Any, answer: Any) -> SuiteRes
         return suite.result(rule, column, "unchecked", "its conditions leave no value to judge")
     failing = found.get("unexpected_index_list")
     seen = found.get("observed_value")
-    if seen is None:
+    # The values of several columns could include one that the release keeps back.
+    if seen is None and column:
         seen = next(iter(found.get("partial_unexpected_list") or []), None)
     detail = None if answer.success or seen is None else f"found {seen!s:.200}"
     outcome: Outcome = "passed" if answer.success else "failed"

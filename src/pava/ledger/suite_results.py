@@ -109,6 +109,13 @@ class Suite:
                 return f'column "{name}" holds only nulls'
         return None
 
+    def unmatchable(self, column: str, values: Collection[Any]) -> str | None:
+        """A number never equals text, so a rule that forbids it would forbid nothing."""
+        text = self.table[column].dtype == pl.String
+        if odd := [v for v in values if v is not None and isinstance(v, str) != text]:
+            return f'column "{column}" holds {"text" if text else "no text"}, unlike {odd[0]!r}'
+        return None
+
 
 def to_pandas(table: pl.DataFrame) -> Any:
     """A plain conversion makes floats of integers beside a null, which rounds the large ones."""

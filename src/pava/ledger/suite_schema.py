@@ -86,6 +86,8 @@ def _from_file(suite: Suite) -> Any:
     _switches(suite, whole, _SCHEMA_SWITCHES, "the schema")
     if whole.get("strict") != "filter":
         _switches(suite, whole, ("strict",), "the schema")
+    if not isinstance(whole.get("unique") or [], list | str):
+        raise suite.error("the schema's `unique` lists columns, as in [task, trial].")
     checks = [name for name in dir(Check) if name[0] != "_" and callable(getattr(Check, name))]
     if not isinstance(columns := whole.get("columns") or {}, dict):
         raise suite.error("`columns` must give each column's name and its rules.")
@@ -98,6 +100,11 @@ def _from_file(suite: Suite) -> Any:
             raise suite.error(f"{place}: pandera skips {flat[0]} beside `checks`. Move it inside.")
         if _PANDAS_TEXT.fullmatch(str(column.get("dtype"))):
             column["dtype"] = "String"
+        listed = column.get("checks")
+        for key, value in (listed if isinstance(listed, dict) else column).items():
+            if key in ("isin", "notin") and not (value and isinstance(value, list | dict)):
+                # pandera would take a word for the list of its letters.
+                raise suite.error(f"{place}: give `{key}` a list of values, as in [a, b].")
         whole["columns"][str(name)] = column
     try:
         return deserialize_schema(whole)  # type: ignore[no-untyped-call]
@@ -146,6 +153,7 @@ class _Rules:
             raise suite.error("a `dtype` for the whole table is not supported. Set it by column.")
         groups = schema.unique or []
         for group in groups if any(isinstance(g, list) for g in groups) else filter(None, [groups]):
+            group = group if isinstance(group, list) else [group]
             rule = f"unique({', '.join(map(str, group))})"
             if missing := suite.absent([str(name) for name in group]):
                 yield self._fact(rule, missing)
@@ -173,7 +181,7 @@ class _Rules:
             rules.append(("not_nullable", {"nullable": False}))
         if column.unique:
             rules.append(("unique", {"unique": True}))
-        rules += [(_named(check), {"checks": [check]}) for check in column.checks]
+        rules += [(_named(check), {"checks": [_anchored(check)]}) for check in column.checks]
         for rule, keys in rules:
             alone = type(column)(**{"name": name, "nullable": True, **keys})
             reads = [] if "nullable" in keys else [name]
@@ -192,16 +200,32 @@ class _Rules:
         blank: dict[str, Any] = {"columns": {}, "checks": [], "unique": None}
         for key, value in (blank | {"strict": False, "ordered": False} | keys).items():
             setattr(alone, key, value)
+        checks = alone.columns[column].checks if column else alone.checks
         try:
             found = self._failures(alone)
+            if found.is_empty() and not all(self._answers(check, column) for check in checks):
+                return suite.result(rule, column, "unchecked", "it gave true or false for no row")
         except Exception as error:
             return suite.result(rule, column, "unchecked", f"pandera raised {error!r:.200}")
         rows = suite.table.height
         if found.is_empty():
             return suite.result(rule, column, "passed", rows=rows)
         failing = found["index"].drop_nulls().unique()
-        detail = f"found {found['failure_case'][0] or 'null'!s:.200}"
+        detail: str | None = f"found {found['failure_case'][0] or 'null'!s:.200}"
+        if column is None and len(failing):
+            detail = None  # It is a whole row, with the values that the release keeps back.
         return suite.result(rule, column, "failed", detail, rows, failing if len(failing) else None)
+
+    def _answers(self, check: Any, column: str | None) -> bool:
+        """pandera passes a user's function that gives only nulls, or no row at all."""
+        if check.statistics or check.element_wise:
+            return True
+        if self.pandas is not None:
+            return bool(getattr(check(self.pandas, column).check_output, "size", 1))
+        strict = copy(check)
+        strict.ignore_na = False  # It passed, so what is false now was null.
+        output = strict(self.suite.table.lazy(), column).check_output
+        return bool(output.collect().to_series().any())
 
     def _failures(self, schema: Any) -> pl.DataFrame:
         if self.pandas is None:
@@ -219,6 +243,14 @@ class _Rules:
                 }
             )
         return pl.DataFrame()
+
+
+def _anchored(check: Any) -> Any:
+    """On Polars, pandera holds only the first alternative of `a|b` to the start of the text."""
+    if check.name != "str_matches" or not isinstance(pattern := check.statistics["pattern"], str):
+        return check
+    whole = type(check).str_matches(f"^(?:{pattern})", ignore_na=check.ignore_na)
+    return whole if "|" in pattern and not pattern.startswith("(?") else check
 
 
 def _named(check: Any) -> str:
