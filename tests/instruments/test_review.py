@@ -5,7 +5,7 @@ import sys
 import time
 
 import pytest
-from reviewing import SIX, completion, reply, rows, server  # noqa: F401
+from reviewing import SIX, by_function, completion, reply, rows, server  # noqa: F401
 
 import pava
 from pava.errors import ContractError, InputError, UsageError
@@ -371,3 +371,14 @@ def test_a_file_of_another_format_is_left_alone(corpus, server, name):
     with pytest.raises(InputError, match="format 1"):
         pava.review()
     assert (file.read_text(), server.requests) == ('{"format": 2}\n', [])
+
+
+def test_a_review_without_a_score_does_not_succeed(corpus):
+    by_function(corpus, [corpus.item(0)], {"where": "id = 'misspelt'"})
+    with pytest.raises(ContractError, match="picks no item"):
+        pava.review()
+    by_function(corpus, [corpus.item(0)])
+    nulls = {name: {"score": None} for name in SIX}
+    corpus.write("checks/reviewer.py", f"def review(messages): return {nulls}")
+    result = pava.review()
+    assert (result.items, result.exit_code) == ({"void": 1}, 3)

@@ -136,3 +136,13 @@ def test_the_record_that_counts_is_the_one_reviewed(corpus):
     assert finding(pava.check(), "review.current").status == "pass"
     by_function(corpus, twice, columns=columns)
     assert "several records share 1 id" in corpus.run("review").stderr
+
+
+def test_a_review_that_scored_nothing_is_not_current(corpus):
+    lenient = [{"name": "weak", "drop": "coalesce(process, 2) < 1"}]
+    by_function(corpus, items(corpus), join=[JOIN], filters=lenient)
+    pava.review(limit=0)
+    assert pava.check().decision == "inconclusive"
+    scored = pava.review(limit=2).items
+    total = sum(scored.values())
+    assert f"score: {total - 2} of {total}" in finding(pava.check(), "review.current").message

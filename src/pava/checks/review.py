@@ -7,10 +7,13 @@ import polars as pl
 from pava import fields
 from pava.checks.facts import Facts
 from pava.contracts import reviewed, uses
+from pava.contracts.model import Contract
 from pava.contracts.project import Project
+from pava.contracts.sources import Join
 from pava.curate.model import Fault
 from pava.errors import count, some
 from pava.findings import Finding, Status
+from pava.paths import split_path
 from pava.studies.subjects import counted, originals
 
 CURRENT, RERUNS = "review.current", "review.reruns"
@@ -44,10 +47,21 @@ def staleness(project: Project, items: pl.DataFrame) -> Iterator[Finding]:
                     f"The scores of {count(fault.count, 'item')} are stale: the record, the "
                     "reviewer or the problem has changed since. Run `pava review`."
                 )
+            elif (unscored := _unscored(contract, join, items)) and unscored == items.height:
+                message = "No item has a score. `pava review` says why."
             else:
                 status, message = "pass", _marking(project, review.reviewer, stamp)
+                if unscored:
+                    message += f" Without a score: {unscored:,} of {count(items.height, 'item')}."
         ids, line = fault.ids if fault else (), project.line("join", number)
         yield Finding(CURRENT, None, status, message, ids, line=line)
+
+
+def _unscored(contract: Contract, join: Join, items: pl.DataFrame) -> int:
+    """A stamp is current whether or not the reviewer answered."""
+    paths = {name: split_path(contract.declared[name].source or "") for name in join.columns}
+    scores = [pl.col(name).is_null() for name, path in paths.items() if reviewed.MARK in path]
+    return items.select(pl.all_horizontal(scores).sum()).item() if scores else 0
 
 
 def _marking(project: Project, reviewer: str, stamp: str) -> str:

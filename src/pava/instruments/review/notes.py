@@ -93,11 +93,10 @@ def _draw(session: Session, rows: Sequence[Row], name: str, control: float, seed
     hidden, originals, withheld = _hidden(session.project.contract), [], []
     for item in session.read(weak):
         at, row = weak[item.id]
-        reply, cited = session.journal.replies[str(row.request)], row.model_labelled.steps
-        worst = min(cited, key=lambda capability: reply[capability].score or 0)
-        step = cited[worst][0]
+        worst, judgement = session.weakest(row)
+        step = judgement.steps[0]
         tools = session.transcribe(item).tools[step]
-        if not (note := write(item, hidden, worst, step, tools, reply[worst].wanted or "")):
+        if not (note := write(item, hidden, worst, step, tools, judgement.wanted or "")):
             withheld.append(item.id)
             continue
         originals.append(

@@ -14,7 +14,7 @@ from pava.indexing import reread, scan
 from pava.indexing.reread import Item
 from pava.indexing.values import as_text
 from pava.instruments.review import calls, journal, reviewers, rubric, scores
-from pava.instruments.review.rubric import NoReply
+from pava.instruments.review.rubric import Judgement, NoReply
 from pava.instruments.review.scores import Row, Scores, Status
 from pava.instruments.review.transcript import Transcriber
 from pava.studies.subjects import Subjects
@@ -53,6 +53,8 @@ class Session:
         chosen = subjects.items
         if review.where:
             chosen = chosen.filter(subjects.holds(("review", "where"), review.where))
+            if chosen.is_empty():
+                raise self.project.error(("review", "where"), f'"{review.where}" picks no item.')
         self.needs = {item.id: self._need(item) for item in self.read(chosen[fields.ID].to_list())}
         """None where there is no step to show."""
 
@@ -126,11 +128,17 @@ class Session:
             if need and status == "scored":
                 reply = self.journal.replies[need.request]
                 found = scores.of(reply, need.steps, self.review.strong)
-                status = "void" if found.void else status
+                status = "void" if found.process is None else status
             own = dict(zip(names, key, strict=True))
             stamp, reviewer = prefix + digest.hex(), self.review.reviewer
             rows.append(Row(scores.FORMAT, name, own, stamp, status, reviewer, request, found))
         return rows
+
+    def weakest(self, row: Row) -> tuple[str, Judgement]:
+        """Of the capabilities whose scores stand."""
+        reply = self.journal.replies[str(row.request)]
+        name = min(row.model_labelled.steps, key=lambda name: reply[name].score or 0)
+        return name, reply[name]
 
     def causes(self) -> dict[str, int]:
         found = Counter(str(failure) for failure in self.failures.values())

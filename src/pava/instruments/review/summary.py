@@ -25,7 +25,7 @@ from pava.tables import write_csv
 FORMAT = 1
 SUSPECTS = "suspects.csv"
 _MISSING = {
-    "void": "a score cites no step, or one that does not exist",
+    "void": "a score cites no step or one that does not exist, or the reply gives no score",
     "pending": "not asked yet: run `pava review` again",
     "failed": "the call failed: run `pava review` again",
     "malformed": "the reply could not be read: run `pava review` again",
@@ -132,9 +132,8 @@ def _suspects(session: Session, rows: Sequence[Row], suspects: Sequence[int]) ->
     pools, places, lines = session.subjects.items[fields.POOL], session.subjects.places(), []
     for at in suspects:
         row = rows[at]
-        reply, cited = session.journal.replies[str(row.request)], row.model_labelled.steps
-        worst = min(cited, key=lambda capability: reply[capability].score or 0)
-        said = (worst, " ".join(map(str, cited[worst])), reply[worst].reason)
+        name, worst = session.weakest(row)
+        said = (name, " ".join(map(str, worst.steps)), worst.reason)
         lines.append([row.id, pools[at], places[at], row.model_labelled.process, *said])
     header = ["id", "pool", "source", "process", "weakest", "steps", "model-labelled reason"]
     return write_csv(header, lines)
