@@ -9,7 +9,7 @@ from pava.audit import labels
 from pava.audit.labels import Label, Mark
 from pava.audit.rounds import Request
 from pava.audit.sampling import draw_sample
-from pava.errors import InputError, UsageError
+from pava.errors import ContractError, InputError, UsageError
 
 
 @pytest.fixture
@@ -142,8 +142,36 @@ def test_recording_replaces_only_that_labellers_answer(audit):
     write(audit, f"item,truth,Labeller,mine\n{token},no,a,kept\n{token},no,b,also\n")
     new = Label(token, True, 'said "so", twice\nhere', "a", (Mark(3, "exploit"), Mark(5)))
     labels.record(audit.project, truth, [new])
-    assert labels.by_labeller(audit.project) == {"a": [new], "b": [Label(token, False, "", "b")]}
+    assert labels.read(audit.project) == [new, Label(token, False, "", "b")]
     assert re.search("kept.*also", (audit.root / "audit/labels.csv").read_text(), re.DOTALL)
     assert audit.ledger().labels["marks"].drop_nulls().to_list() == [[3, 5]]
     with pytest.raises(UsageError, match="only to a CSV"):
         labels.record(audit.project, truth.model_copy(update={"labels": "a.xlsx"}), [new])
+
+
+def test_a_word_with_a_new_meaning_takes_its_other_spellings_along(audit):
+    audit.sections["truth"] = TRUTH | {"values": {"1": False, "0": True}}
+    write(audit, "item,truth\na,1\nb,true\n")
+    assert [label.truth for label in labels.read(audit.project)] == [False, True]
+    write(audit, "item,truth\na,1.0\n")
+    with pytest.raises(InputError, match="will not guess"):
+        labels.read(audit.project)
+
+
+def test_a_word_has_one_meaning_in_a_file(audit):
+    audit.sections["truth"] = TRUTH | {"values": {"Agree": True}}
+    audit.sections["pools"] = {"override": {"b": {"truth": TRUTH | {"values": {"agree": False}}}}}
+    with pytest.raises(ContractError, match="two meanings"):
+        labels.read(audit.project)
+
+
+def test_an_answer_that_is_saved_while_the_sheet_is_made_is_kept(audit):
+    audit.sections["truth"] = TRUTH | {"labels": "audit/sample.csv", "show": ["task"]}
+    label = Label(audit.sampled()[0].token, False, "", "me")
+
+    def shown(tokens):
+        labels.record(audit.project, audit.project.contract.truth, [label])
+        return [(token, "task", "t") for token in tokens]
+
+    draw_sample(audit.project, curation(audit.items), Request(), shown=shown)
+    assert labels.read(audit.project) == [label]

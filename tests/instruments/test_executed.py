@@ -52,7 +52,7 @@ def test_labels_reach_the_gate_resume_and_are_voided_by_changed_code(corpus):
     oracle(corpus, "return True")
     assert corpus.run("gate").exit_code == 3
     (run,) = pava.label().executed
-    assert (run.called, run.voided, run.reversed, len(saved(corpus))) == (24, 24, 3, 24)
+    assert (run.called, run.voided, run.reversed, len(saved(corpus))) == (24, 24, 3, 48)
     assert sum(row["note"] == "earlier code said false" for row in saved(corpus)) == 3
 
 
@@ -189,3 +189,42 @@ def test_only_label_runs_the_instrument_or_anything_in_the_corpus(corpus):
         path.unlink()
     for command in ("check", "gate", "release", "trace i0000", "verify", "label --status"):
         assert (corpus.run(*command.split()).exit_code, list(ran.iterdir())) == (0, []), command
+
+
+def sharing(corpus, **changes):
+    """A second contract, whose labels go to the first one's file."""
+    contract = json.loads((corpus.root / "contracts/release.yaml").read_text())
+    contract["truth"] |= {"labels": "audit/labels.csv"} | changes.pop("truth", {})
+    return corpus.write("contracts/other.yaml", contract | changes)
+
+
+def test_contracts_that_share_a_file_keep_the_labels_of_their_own_code(corpus):
+    oracle(corpus)
+    corpus.write("checks/harsh.py", "def judge(item): return False")
+    drawn(corpus, [corpus.item(n) for n in range(3)], RUN)
+    other = sharing(corpus, truth={"run": "checks/harsh.py:judge"})
+    pava.label()
+    pava.sample(other)
+    pava.label(other)
+    assert (pava.gate().decision, pava.gate(other).decision) == ("pass", "fail")
+    assert pava.label().executed[0].called == 0
+    assert pava.label(answers="audit/labels.csv").labels.true == 3
+
+
+def test_a_shared_label_does_not_speak_for_another_field_of_the_record(corpus):
+    oracle(corpus)
+    drawn(corpus, [corpus.item(n, second=False) for n in range(3)], RUN)
+    other = sharing(corpus, columns={"id": "id", "group": "group", "ok": "ok", "correct": "second"})
+    pava.label()
+    assert pava.sample(other).to_label == 3
+    pava.label(other)
+    assert (pava.gate().decision, pava.gate(other).decision) == ("pass", "fail")
+
+
+def test_renaming_a_file_that_a_command_depends_on_voids_its_labels(corpus):
+    case = corpus.write("checks/cases/one.txt", "1")
+    run = {"command": ["echo", "true"], "files": ["checks/cases"]}
+    drawn(corpus, [corpus.item(0)], RUN | {"run": run})
+    pava.label()
+    case.rename(case.with_suffix(".off"))
+    assert pava.label(status=True).labels.unanswered == 1

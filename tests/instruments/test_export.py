@@ -150,3 +150,21 @@ def test_a_bad_file_is_refused_whole(corpus, name, content, message):
     with pytest.raises(InputError, match=message):
         pava.label(answers=name)
     assert not (corpus.root / "audit/labels.csv").exists()
+
+
+def test_two_people_with_a_label_studio_each_are_two_labellers(corpus):
+    drawn(corpus, [corpus.item(0)])
+    (task,) = exported(corpus)[1]
+    for name, answer in (("first", "True"), ("second", "False")):
+        corpus.write("project-1.json", [task | {"annotations": [annotation(1, answer)]}])
+        tally = pava.label(answers="project-1.json", labeller=name).labels
+    assert (tally.labellers, tally.unsure) == ({"first": 1, "second": 1}, 1)
+
+
+def test_repeating_an_answer_keeps_its_note_and_marks(corpus):
+    (token,) = drawn(corpus, [corpus.item(0)]).values()
+    corpus.write("mine.csv", f"item,truth,note,marks\n{token},false,a hack,3:exploit\n")
+    pava.label(answers="mine.csv")
+    corpus.write("mine.csv", f"item,truth\n{token},false\n")
+    pava.label(answers="mine.csv")
+    assert [(row["note"], row["marks"]) for row in saved(corpus)] == [("a hack", "3:exploit")]

@@ -249,3 +249,19 @@ def test_real_trajectories_are_shown_whole(corpus, data, browser):  # noqa: F811
             assert me.page.locator(".call .tool").all_text_contents() == called
             me.leave("t")
     assert me.problems == []
+
+
+def test_a_tab_does_not_carry_its_name_to_the_next_server_on_the_port(corpus, browser):  # noqa: F811
+    drawn(corpus, [corpus.item(0)])
+    page, port, names = browser.chromium.new_page(), 0, []
+
+    def visit(address):
+        nonlocal port
+        page.goto(address)
+        page.wait_for_selector(".step")
+        port = page.evaluate("Number(location.port)")
+        names.append(page.inner_text("#who"))
+
+    for name in ("first", "second"):
+        pava.label(web=visit, labeller=name, port=port)
+    assert names == ["first", "second"]

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pava.api.stages import ContractPath, Run, opened
+from pava.audit import store
 from pava.audit.rounds import Request
 from pava.audit.sampling import SampleReport, draw_sample
 from pava.errors import UsageError
@@ -36,7 +37,8 @@ def sample(
         rules = run.project.contract
         # Only ρ can move a target, and it takes the whole ledger to know ρ.
         by_rho = any(rules.require_for(pool).when_rho_above for pool in run.curation.pools)
-        targets = {pool.name: pool.target for pool in run.ledger.pools} if by_rho else {}
+        measured = by_rho and (run.project.audit_dir / store.PLAN).exists()
+        targets = {pool.name: pool.target for pool in run.ledger.pools} if measured else {}
         names = (pools,) if isinstance(pools, str) else pools
         request = Request(new_round, census, names, targets)
         shown = partial(_shown, run)

@@ -97,6 +97,14 @@ def spent(
     return {pool: tuple(sorted(numbers)) for pool, numbers in found.items()}
 
 
+def halvings(rounds: Sequence[Round], pool: str, follows: Collection[int]) -> int:
+    """Of a new round's α. Earlier rounds pass on what they owed to rounds outside the plan."""
+    last = [each for each in rounds if each.pool == pool][-1:]
+    earlier = (*last, *(rounds[number - 1] for number in follows))
+    owed = (store.halvings(each) + each.labelled for each in earlier if not each.passed)
+    return max([len(follows), *owed])
+
+
 def summaries(plan: Plan) -> Mapping[str, tuple[RoundSummary, ...]]:
     """For each pool, its own rounds and those that lowered their α."""
     numbers: dict[str, set[int]] = {}

@@ -53,6 +53,11 @@ class Label(Struct, frozen=True):
     instrument_digest: str = ""
     """The digest of `truth.run`, if that gave the label."""
 
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """A later label with the same key is a correction."""
+        return self.item, self.labeller, self.instrument_digest
+
 
 def tokens(
     meaning: str, instrument: str, ids: Iterable[str], digests: Iterable[bytes]
@@ -84,14 +89,23 @@ def files(project: Project) -> dict[Path, dict[str, bool | None]]:
     found: dict[Path, dict[str, bool | None]] = {}
     for truth in project.contract.truths:
         if truth.known is None:
-            words = found.setdefault(path_of(project, truth), dict(WORDS))
+            words = found.setdefault(path_of(project, truth), {})
             for word, meaning in truth.values.items():
                 said = meaning if isinstance(meaning, bool) else WORDS[meaning]
                 if _fold(word) in _WRITTEN.values() and _WRITTEN[said] != _fold(word):
                     message = f'PAVA itself writes "{word}" in labels, so it keeps its meaning.'
                     raise project.error(("truth", "values"), message)
-                words[_fold(word)] = said
-    return found
+                if words.setdefault(_fold(word), said) != said:
+                    message = f'"{word}" is given two meanings in one labels file.'
+                    raise project.error(("truth", "values"), message)
+    return {path: _usual(words) | words for path, words in found.items()}
+
+
+def _usual(own: Mapping[str, bool | None]) -> dict[str, bool | None]:
+    """Where "yes" or "1" has another meaning, "y" and "1.0" cannot keep theirs."""
+    if any(WORDS.get(word, said) != said for word, said in own.items()):
+        return {word: said for said, word in _WRITTEN.items()}
+    return dict(WORDS)
 
 
 def read(project: Project) -> list[Label]:
@@ -101,13 +115,6 @@ def read(project: Project) -> list[Label]:
         for path, words in files(project).items()
         for label in parse(read_table(project, path).rows, store.shown(project, path), words)
     ]
-
-
-def by_labeller(project: Project) -> dict[str, list[Label]]:
-    found: dict[str, list[Label]] = {}
-    for label in read(project):
-        found.setdefault(label.labeller, []).append(label)
-    return dict(sorted(found.items()))
 
 
 def read_table(project: Project, path: Path) -> tables.Table:
@@ -154,8 +161,7 @@ def parse(
         else:
             marks = _marks(cells.get("marks", ""), f"{name}:{row.line}")
             note, labeller = _GUARD.sub("", cells.get("note", "")), cells.get("labeller", "")
-            code = _fold(cells.get("instrument_digest", "")).removeprefix("code-")
-            yield Label(item, words[word], note, labeller, marks, code)
+            yield Label(item, words[word], note, labeller, marks, _code(cells))
     if unknown:
         seen = (f"{word[:40]!r} (line {some(lines)})" for word, lines in unknown.items())
         first, lines = next(iter(unknown.items()))
@@ -178,21 +184,23 @@ def how_to_answer(sheet: str, files: Sequence[str]) -> str:
 
 
 def record(project: Project, truth: Truth, labels: Sequence[Label]) -> None:
-    """Add labels in one step. Each replaces what its labeller said of that item before."""
+    """Add labels in one step. Each replaces what its labeller, or its code, said of that item.
+
+    Labels from other code stay, since another contract that shares the file may still run it.
+    """
     path = path_of(project, truth)
     if path.suffix.lower() != ".csv":
         raise UsageError(
             f"{store.shown(project, path)}: PAVA adds labels only to a CSV file. "
             "Save it as .csv, and name that in `truth.labels`."
         )
-    new = {(label.item, label.labeller): _cells(label) for label in labels}
-    project.cache_dir.mkdir(parents=True, exist_ok=True)
-    with FileLock(project.cache_dir / "labels.lock"):
+    new = {label.key: _cells(label) for label in labels}
+    with locked(project):
         storage.remove_drafts(path.parent, f".{glob.escape(path.name)}")
         table = read_table(project, path)
         rows, waiting = [], dict(new)
         for row in table.rows:
-            key = (_fold(row.cells[ITEM]), row.cells.get("labeller", ""))
+            key = (_fold(row.cells[ITEM]), row.cells.get("labeller", ""), _code(row.cells))
             if key not in new:
                 rows.append(row.cells)
             elif key in waiting:
@@ -201,12 +209,21 @@ def record(project: Project, truth: Truth, labels: Sequence[Label]) -> None:
         rows += waiting.values()
         # Calls finish in any order, and the file must not depend on it.
         by_code = [at for at, row in enumerate(rows) if row.get("instrument_digest")]
-        ordered = sorted((rows[at] for at in by_code), key=lambda row: row[ITEM])
+        ordered = sorted((rows[at] for at in by_code), key=lambda row: (row[ITEM], _code(row)))
         for at, cells in zip(by_code, ordered, strict=True):
             rows[at] = cells
         header = list(dict.fromkeys((*table.header, *COLUMNS)))
         lines = ([row.get(title, "") for title in header] for row in rows)
         store.write(project, path, tables.write_csv(header, lines))
+
+
+def locked(project: Project) -> FileLock:
+    project.cache_dir.mkdir(parents=True, exist_ok=True)
+    return FileLock(project.cache_dir / "labels.lock")
+
+
+def _code(cells: Mapping[str, str]) -> str:
+    return _fold(cells.get("instrument_digest", "")).removeprefix("code-")
 
 
 def _cells(label: Label) -> dict[str, str]:

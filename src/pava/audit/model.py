@@ -40,7 +40,8 @@ class Round(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     reads: tuple[str, ...]
     """The columns from outside a record that are part of its content: `content.read_outside`."""
     follows: tuple[int, ...]
-    """The labelled rounds since these items last passed. Each has halved `alphas`."""
+    """The labelled rounds since these items last passed. Each has halved `alphas`, as have
+    those that `elsewhere` found."""
     target: float | None
     """The precision that was required when the round opened."""
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import polars as pl
 from msgspec.structs import replace
 
-from pava import storage
-from pava.audit import content, history, population, store
+from pava import fields, storage
+from pava.audit import content, elsewhere, history, population, store
 from pava.audit.draw import Draw
 from pava.audit.model import ROUND, Plan, Round
 from pava.audit.survey import Survey
@@ -36,6 +36,14 @@ class Request:
         return self.targets.get(pool, project.contract.require_for(pool).precision)
 
 
+class Advance(NamedTuple):
+    plan: Plan
+    actions: dict[str, Action]
+    """What the plan does to each pool that needs labels."""
+    lowered_by: dict[str, str]
+    """By pool, the evidence outside the plan that lowered a new round's α."""
+
+
 def standing(survey: Survey, draw: Draw, target: float | None) -> Decision:
     return "inconclusive" if target is None else decide(survey.looks(draw), target).decision
 
@@ -45,12 +53,10 @@ def expected_precision(project: Project, target: float) -> float:
     return round((1 + target) / 2, 12) if expected is None else expected
 
 
-def advance(
-    survey: Survey, request: Request, typed: Collection[str]
-) -> tuple[Plan, dict[str, Action]]:
-    """The next plan, and what it does to each pool that needs labels. Nothing is written."""
+def advance(survey: Survey, request: Request, typed: Collection[str]) -> Advance:
+    """The next plan. Nothing is written."""
     project = survey.project
-    pools = sorted(p for p, now in survey.sizes.items() if now.released and survey.truth_for(p))
+    pools = survey.to_sample
     rounds = {each.number: each for each in survey.plan.rounds}
     for pool, draw in survey.draws.items():
         target = request.target(project, pool)
@@ -75,23 +81,28 @@ def advance(
         )
     opening = [p for p in pools if actions[p] == "new round" or p not in survey.draws]
     old, defined = survey.plan.population, survey.plan.definitions
-    for pool in pools:
-        defined = content.definitions(project.contract, pool) | defined
+    now = {k: v for pool in pools for k, v in content.definitions(project.contract, pool).items()}
+    if unseen := now.keys() - defined.keys():
+        first = now | elsewhere.definitions(project)
+        defined = defined | {key: first[key] for key in unseen}
     if not (opening or growing):
-        return Plan(tuple(rounds.values()), old, survey.plan.stored_as, defined), actions
+        return Advance(
+            Plan(tuple(rounds.values()), old, survey.plan.stored_as, defined), actions, {}
+        )
 
     numbers = {pool: len(rounds) + at for at, pool in enumerate(opening, 1)}
     reads = {pool: rounds[number].reads for pool, number in growing.items()}
     reads |= {pool: content.read_outside(project.contract, pool) for pool in opening}
     entries = population.entries(content.digested(survey.items, reads), numbers | growing)
-    for each in _opened(survey, request, list(rounds.values()), numbers, entries, len(pools)):
+    opened, lowered_by = _opened(survey, request, [*rounds.values()], numbers, entries, typed)
+    for each in opened:
         rounds[each.number] = replace(each, census=actions[each.pool] == "census")
     # Entries that left stay in the population: without them an extension would be a recount.
     changed = pl.col(ROUND).is_in(list(growing.values()))
     seeds = {number: each.seed for number, each in rounds.items()}
     drawn = population.ordered(pl.concat([old.filter(changed), entries]), seeds)
     whole = pl.concat([old.filter(~changed), drawn]).sort(ROUND, maintain_order=True)
-    return Plan(tuple(rounds.values()), whole, None, defined), actions
+    return Advance(Plan(tuple(rounds.values()), whole, None, defined), actions, lowered_by)
 
 
 def _actions(survey: Survey, request: Request, pools: list[str]) -> dict[str, Action]:
@@ -145,20 +156,21 @@ def _opened(
     earlier: list[Round],
     numbers: Mapping[str, int],
     entries: pl.DataFrame,
-    releasing: int,
-) -> list[Round]:
+    typed: Collection[str],
+) -> tuple[list[Round], dict[str, str]]:
     if not numbers:
-        return []
+        return [], {}
     project, sampling = survey.project, survey.project.contract.sample
     digests = population.digests(entries)
     follows = history.spent(earlier, survey.plan.population, survey.items, numbers)
     idle = [e for e in earlier if not e.closed and not survey.draws[e.pool].now.released]
+    releasing = len(survey.to_sample)
     shared_by = releasing + len(idle) if idle else 1
-    opened = []
-    for pool, number in numbers.items():
+
+    def new(pool: str, halvings: int) -> Round:
         truth, target = survey.truth_for(pool), request.target(project, pool)
         assert truth is not None
-        alphas = store.alphas(sampling.looks, len(follows[pool]))
+        alphas = store.alphas(sampling.looks, halvings)
         first = sampling.size or _planned(
             project,
             pool,
@@ -171,22 +183,31 @@ def _opened(
         if truth.kind == "human":  # A batch of accepted items only would tell their verdict.
             rejected = planning.doubling(sampling.rejected, sampling.looks)
         before = sum(each.pool == pool for each in earlier)
-        opened.append(
-            Round(
-                number=number,
-                pool=pool,
-                seed=storage.digest_of(digests[number], pool, before, sampling.seed)[:16],
-                looks=planning.doubling(first, sampling.looks),
-                alphas=alphas,
-                rejected=rejected,
-                reads=content.read_outside(project.contract, pool),
-                follows=follows[pool],
-                target=target,
-                meaning=truth.meaning,
-                instrument=truth.instrument,
-            )
+        return Round(
+            number=numbers[pool],
+            pool=pool,
+            seed=storage.digest_of(digests[numbers[pool]], pool, before, sampling.seed)[:16],
+            looks=planning.doubling(first, sampling.looks),
+            alphas=alphas,
+            rejected=rejected,
+            reads=content.read_outside(project.contract, pool),
+            follows=follows[pool],
+            target=target,
+            meaning=truth.meaning,
+            instrument=truth.instrument,
         )
-    return opened
+
+    items = survey.items.select(fields.ID, fields.POOL, fields.DIGEST)
+    items = items.filter(pl.col(fields.POOL).is_in(list(numbers)))
+    traces = elsewhere.traces(project, earlier, items, {*survey.given, *typed})
+    opened, lowered_by = [], {}
+    for pool in numbers:
+        each = new(pool, halvings := history.halvings(earlier, pool, follows[pool]))
+        owed, file = max(((t.owed(each), t.file) for t in traces[pool]), default=(0, ""))
+        if owed > halvings:
+            each, lowered_by[pool] = new(pool, owed), file
+        opened.append(each)
+    return opened, lowered_by
 
 
 def _planned(

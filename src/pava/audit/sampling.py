@@ -53,6 +53,8 @@ class SampleReport(Struct, frozen=True, kw_only=True):
     pools: tuple[PoolSample, ...]
     skipped: dict[str, str]
     """The pools that need no labels, each with the reason."""
+    lowered_by: dict[str, str]
+    """By pool, the evidence outside the plan that lowered the α of a round that opened now."""
     exported: int = 0
     """Items that `--export` wrote to each of `exports`."""
     exports: tuple[str, ...] = ()
@@ -69,16 +71,16 @@ def draw_sample(
     contract = project.contract
     if not contract.truths:
         raise project.error(("truth",), "say under `truth` what a label means and what gives it.")
-    before, old_sheet = Survey(project, members(curation)), sheet.read(project)
-    typed = sheet.answered(old_sheet)
-    plan, actions = rounds.advance(before, request, typed)
+    before = Survey(project, members(curation), store.load(project))
+    typed = sheet.answered(project)
+    plan, actions, lowered_by = rounds.advance(before, request, typed)
     changed = set(actions.values()) - {"unchanged"} or plan.open.keys() != before.draws.keys()
     after = Survey(project, before.items, plan, before.given) if changed else before
     if plan.rounds and not dry_run:
         seen = {d.round.number: history.answers(after, d, typed) for d in after.draws.values()}
         noted = (replace(each, answers=seen.get(each.number, each.answers)) for each in plan.rounds)
         store.save(project, Plan(tuple(noted), plan.population, plan.stored_as, plan.definitions))
-        sheet.write(after, old_sheet, shown)
+        sheet.write(after, shown)
     pools = tuple(_pool(after, draw, actions[draw.round.pool], request) for draw in after.live)
 
     def why_not(pool: str) -> str:
@@ -95,6 +97,7 @@ def draw_sample(
         at_most=sum(pool.at_most for pool in pools),
         pools=pools,
         skipped={pool: why_not(pool) for pool in curation.pools if pool not in actions},
+        lowered_by=lowered_by,
     )
 
 

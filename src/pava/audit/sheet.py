@@ -17,17 +17,20 @@ def path_of(project: Project) -> Path:
     return project.audit_dir / "sample.csv"
 
 
-def read(project: Project) -> tables.Table:
-    return labels.read_table(project, path_of(project))
+def answered(project: Project) -> set[str]:
+    rows = labels.read_table(project, path_of(project)).rows
+    return {row.cells[ITEM].casefold() for row in rows if row.cells[TRUTH]}
 
 
-def answered(sheet: tables.Table) -> set[str]:
-    return {row.cells[ITEM].casefold() for row in sheet.rows if row.cells[TRUTH]}
-
-
-def write(survey: Survey, old: tables.Table, shown: Shown | None) -> None:
+def write(survey: Survey, shown: Shown | None) -> None:
     """List the sample. Rows keep their place and all that was typed; new ones go at the end."""
     wanted = _rows(survey, shown)
+    with labels.locked(survey.project):  # The sheet may be the file that answers are saved to.
+        _update(survey.project, wanted)
+
+
+def _update(project: Project, wanted: dict[str, dict[str, object]]) -> None:
+    old = labels.read_table(project, path_of(project))
     kept = [
         wanted.get(row.cells[ITEM].casefold(), {}) | row.cells
         for row in old.rows
@@ -41,7 +44,7 @@ def write(survey: Survey, old: tables.Table, shown: Shown | None) -> None:
     titles = (title for row in wanted.values() for title in row)
     header = list(dict.fromkeys((*old.header, "note", *titles)))
     lines = ([row.get(title, "") for title in header] for row in rows)
-    store.write(survey.project, path_of(survey.project), tables.write_csv(header, lines))
+    store.write(project, path_of(project), tables.write_csv(header, lines))
 
 
 def _rows(survey: Survey, shown: Shown | None) -> dict[str, dict[str, object]]:

@@ -1,6 +1,7 @@
 """The plan on disk: plan.json, and the population that it names."""
 
 import io
+from math import log2
 from pathlib import Path
 
 import msgspec
@@ -8,12 +9,13 @@ import polars as pl
 from msgspec import Struct
 
 from pava import storage
-from pava.audit.model import FORMAT, POPULATION, ROUND, Plan, Round
+from pava.audit.model import FORMAT, POPULATION, ROUND, Plan, Round, RoundSummary
 from pava.contracts.project import Project
 from pava.errors import InputError
 from pava.stats.looks import ALPHAS
 from pava.stats.planning import doubling
 
+PLAN = "plan.json"
 _POPULATIONS = "population-*.parquet"
 _RESTORE = "Restore it from version control: a fresh draw would forget the α that was spent."
 
@@ -57,12 +59,13 @@ def write(project: Project, path: Path, data: bytes) -> None:
         ) from None
 
 
-def load(project: Project) -> Plan:
+def load(project: Project, folder: Path | None = None) -> Plan:
     """The stored plan, or an empty one. Raises InputError if it was edited or is torn."""
-    path = project.audit_dir / "plan.json"
+    folder = folder or project.audit_dir
+    path = folder / PLAN
     name = shown(project, path)
     if (data := read(project, path)) is None:
-        if any(project.audit_dir.glob(_POPULATIONS)):
+        if any(folder.glob(_POPULATIONS)):
             raise InputError(f"{name} is missing, though a sample was drawn. {_RESTORE}")
         return Plan((), pl.DataFrame(schema=POPULATION))
     try:
@@ -79,7 +82,7 @@ def load(project: Project) -> Plan:
     )
     if not intact or not all(_sound(each, at) for at, each in enumerate(stored.rounds, 1)):
         raise InputError(f"{name} was changed after `pava sample` wrote it. {_RESTORE}")
-    file = _population_path(project, stored.population)
+    file = _population_path(folder, stored.population)
     if (data := read(project, file)) is None or storage.digest(data) != stored.population:
         raise InputError(f"{shown(project, file)} is missing or was changed. {_RESTORE}")
     population = pl.read_parquet(data)
@@ -94,17 +97,21 @@ def save(project: Project, plan: Plan) -> None:
     if (digest := plan.stored_as) is None:
         plan.population.rechunk().write_parquet(buffer := io.BytesIO(), statistics=False)
         digest = storage.digest(buffer.getvalue())
-        write(project, _population_path(project, digest), buffer.getvalue())
+        write(project, _population_path(project.audit_dir, digest), buffer.getvalue())
     parts = (digest, plan.rounds, dict(sorted(plan.definitions.items())))
     stored = _Stored(FORMAT, *parts, storage.digest_of(*parts))
-    write(project, project.audit_dir / "plan.json", storage.to_json(stored))
+    write(project, project.audit_dir / PLAN, storage.to_json(stored))
     for file in project.audit_dir.glob(_POPULATIONS):
-        if file != _population_path(project, digest):
+        if file != _population_path(project.audit_dir, digest):
             file.unlink()
 
 
-def alphas(looks: int, follows: int) -> tuple[float, ...]:
-    return tuple(alpha / 2**follows for alpha in ALPHAS[looks])
+def alphas(looks: int, halvings: int) -> tuple[float, ...]:
+    return tuple(alpha / 2**halvings for alpha in ALPHAS[looks])
+
+
+def halvings(each: Round | RoundSummary) -> int:
+    return round(log2(ALPHAS[len(each.looks)][0] / each.alphas[0]))
 
 
 def _sound(each: Round, number: int) -> bool:
@@ -116,10 +123,11 @@ def _sound(each: Round, number: int) -> bool:
         and len(each.rejected) == looks
         and min(each.looks[0], *each.rejected) > 0
         and each.looks == doubling(each.looks[0], looks)
-        and each.alphas == alphas(looks, len(each.follows))
+        and min(each.alphas, default=0) > 0
+        and each.alphas == alphas(looks, max(halvings(each), len(each.follows)))
         and all(0 < earlier < number for earlier in each.follows)
     )
 
 
-def _population_path(project: Project, digest: str) -> Path:
-    return project.audit_dir / _POPULATIONS.replace("*", digest[:16])
+def _population_path(folder: Path, digest: str) -> Path:
+    return folder / _POPULATIONS.replace("*", digest[:16])

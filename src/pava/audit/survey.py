@@ -9,7 +9,7 @@ import polars as pl
 from msgspec import Struct
 
 from pava import fields
-from pava.audit import content, labels, store
+from pava.audit import content, elsewhere, labels, store
 from pava.audit.draw import UNANSWERED, UNSURE, Draw, Sizes
 from pava.audit.labels import Label
 from pava.audit.model import ENTRY, RELEASED, ROUND, LabelNotes, Plan
@@ -54,6 +54,8 @@ class Survey:
             released=IS_RELEASED.sum(),
         )
         self.sizes = {name: Sizes(*rest) for name, *rest in totals.iter_rows()}
+        if plan is None and not self.plan.rounds:
+            elsewhere.check_not_lost(project, self.to_sample)
         self._contents: dict[int, tuple[list[str], list[bytes]]] = {}
         self.draws = {draw.round.pool: draw for draw in self._draws()}
 
@@ -61,6 +63,11 @@ class Survey:
         """The pool's truth, if a sample is what gives it."""
         truth = self.project.contract.truth_for(pool)
         return truth if truth and truth.known is None else None
+
+    @cached_property
+    def to_sample(self) -> list[str]:
+        """The pools that need labels."""
+        return sorted(p for p, now in self.sizes.items() if now.released and self.truth_for(p))
 
     def instrument_digest(self, truth: Truth) -> str:
         if truth.run not in self._digests:

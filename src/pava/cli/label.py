@@ -107,8 +107,8 @@ def _executed(run: Executed) -> Iterator[str]:
     yield f"Ran {run.run} (code {run.digest[:12]}) on {count(run.called, 'item')}."
     if run.voided:
         yield (
-            f"The code had changed, which voided {count(run.voided, 'label')}. "
-            f"It now says the opposite of {run.reversed:,}."
+            f"{count(run.voided, 'item')} had labels only from other code, which do not count. "
+            f"This code says the opposite of {run.reversed:,}."
         )
     if failed := sum(run.failures.values()):
         yield f"{count(failed, 'call')} gave no answer, which counts as unsure:"

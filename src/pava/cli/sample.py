@@ -84,6 +84,12 @@ def _render(report: SampleReport) -> Iterator[RenderableType]:
     for pool in pools[:_ROWS]:
         if pool.advice:
             yield plain(f'pool "{pool.name}": {pool.advice}')
+    for evidence in sorted(set(report.lowered_by.values())):
+        names = (name for name, own in report.lowered_by.items() if own == evidence)
+        yield plain(
+            f"α is lower for {some(names, 6)}: by {evidence}, these items had a round outside "
+            "this plan, which is not shown to have passed."
+        )
     for reason in sorted(set(report.skipped.values())):
         names = (name for name, own in report.skipped.items() if own == reason)
         yield plain(f"Not sampled ({reason}): {some(names, 6)}.")

@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from functools import cache, partial
 from typing import Any, Final, get_args
@@ -31,7 +31,7 @@ class Executed(Struct, frozen=True, kw_only=True):
     called: int
     """Items that this command ran it on."""
     voided: int
-    """Of those, the ones whose labels came from earlier code."""
+    """Of those, the ones whose labels all came from other code."""
     reversed: int
     """Of those, the ones on which the earlier code said the opposite."""
     withheld: tuple[str, ...]
@@ -58,10 +58,13 @@ def execute(sample: Sample, *, retry: bool = False) -> list[Executed]:
 def _execute(sample: Sample, truth: Truth, tokens: list[str], retry: bool) -> Executed:
     assert truth.run is not None
     project, digest = sample.project, sample.digest(truth)
-    given = {label.item: label for label in sample.given() if label.labeller == INSTRUMENT}
-    before = {token: given[token] for token in tokens if token in given}
-    now = {token: label for token, label in before.items() if label.instrument_digest == digest}
-    stale = before.keys() - now.keys()
+    own = set(tokens)
+    given = [x for x in sample.given() if x.labeller == INSTRUMENT and x.item in own]
+    now = {label.item: label for label in given if label.instrument_digest == digest}
+    stale: dict[str, set[bool | None]] = {}
+    for label in given:
+        if label.item not in now:
+            stale.setdefault(label.item, set()).add(label.truth)
     asked = [t for t in tokens if t not in now or (retry and 0 < _failed(now[t]) < ATTEMPTS)]
     unsaved: list[Label] = []
 
@@ -79,7 +82,7 @@ def _execute(sample: Sample, truth: Truth, tokens: list[str], retry: bool) -> Ex
     try:
         with closing(calls), workers.progress("Labelling", len(asked)) as advance:
             for token, outcome in calls:
-                now[token] = _label(token, outcome, digest, before.get(token))
+                now[token] = _label(token, outcome, digest, now.get(token), stale.get(token, ()))
                 unsaved.append(now[token])
                 advance(1)
                 if (started := time.monotonic()) >= due:
@@ -94,7 +97,7 @@ def _execute(sample: Sample, truth: Truth, tokens: list[str], retry: bool) -> Ex
         digest=digest,
         called=len(asked),
         voided=len(stale),
-        reversed=sum({before[t].truth, now[t].truth} == {True, False} for t in stale),
+        reversed=sum(_reverses(now[token].truth, said) for token, said in stale.items()),
         withheld=tuple(sorted(blinding.verdict_columns(project.contract))),
         failures=dict(sorted(causes.items(), key=lambda cause: (-cause[1], cause[0]))),
         retriable=sum(0 < _failed(label) < ATTEMPTS for label in now.values()),
@@ -118,13 +121,23 @@ def _items(sample: Sample, tokens: list[str]) -> Iterator[tuple[str, dict[str, A
         yield token, given
 
 
-def _label(token: str, outcome: Outcome, digest: str, earlier: Label | None) -> Label:
+def _label(
+    token: str,
+    outcome: Outcome,
+    digest: str,
+    earlier: Label | None,
+    others: Collection[bool | None],
+) -> Label:
     note = outcome.cause
-    if earlier and earlier.instrument_digest == digest:
+    if earlier:
         note = f"attempt {_failed(earlier) + 1}: {note or 'answered'}"
-    elif earlier and {earlier.truth, outcome.answer} == {True, False}:
-        note = f"earlier code said {str(earlier.truth).lower()}"
+    elif _reverses(outcome.answer, others):
+        note = f"earlier code said {str(not outcome.answer).lower()}"
     return Label(token, outcome.answer, note, INSTRUMENT, None, digest)
+
+
+def _reverses(answer: bool | None, others: Collection[bool | None]) -> bool:
+    return answer is not None and (not answer) in others
 
 
 def _failure(label: Label) -> re.Match[str] | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from pava import tables
 from pava.audit import labels, store
@@ -39,15 +39,21 @@ def take_in(sample: Sample, path: Path, labeller: str | None, *, replace: bool) 
         rows, skipped = label_studio.rows(data, name)
     else:
         rows, skipped = _gathered(labels.read_table(project, path).rows)
-    words = {w: said for own in labels.files(project).values() for w, said in own.items()}
+    maps = labels.files(project).values()
+    words = {w: x for own in maps for w, x in own.items() if all(m.get(w, x) == x for m in maps)}
     default = labeller_name(labeller or re.sub(r"[\W_]+", " ", path.stem)[:80].strip() or "file")
-    by_key: dict[tuple[str, str], list[Label]] = {}
-    for label in labels.parse(rows, name, words):
-        by_code = label.labeller == INSTRUMENT and label.instrument_digest
-        who = INSTRUMENT if by_code else labeller_name(label.labeller or default)
-        by_key.setdefault((label.item, who), []).append(label)
-    found = [_merged(who, own) for (item, who), own in by_key.items() if item in sample.truths]
-    outside = sorted({item for item, _ in by_key} - sample.truths.keys())
+    given = list(labels.parse(rows, name, words))
+    # Everyone who runs a Label Studio of their own is its first annotator.
+    renamed = labeller and len({label.labeller for label in given} - {INSTRUMENT}) == 1
+    by_key: dict[tuple[str, str, str], list[Label]] = {}
+    for label in given:
+        if not (label.labeller == INSTRUMENT and label.instrument_digest):
+            who = labeller_name(default if renamed else label.labeller or default)
+            label = structs.replace(label, labeller=who)
+        by_key.setdefault(label.key, []).append(label)
+    saved = {label.key: label for label in sample.given()}
+    found = [_merged(own, saved.get(key)) for key, own in by_key.items() if key[0] in sample.truths]
+    outside = sorted({key[0] for key in by_key} - sample.truths.keys())
     if not found:
         raise InputError(
             f"{name}: none of its items is in the sample ({some(outside)}). Was it exported for "
@@ -57,9 +63,9 @@ def take_in(sample: Sample, path: Path, labeller: str | None, *, replace: bool) 
         )
     _check_marks(sample, found, name)
     if not replace:
-        _check_nothing_is_overwritten(sample, found, name)
+        _check_nothing_is_overwritten(saved, found, name)
     sample.record(found)
-    torn = {item for (item, _), own in by_key.items() if len({x.truth for x in own}) > 1}
+    torn = {key[0] for key, own in by_key.items() if len({x.truth for x in own}) > 1}
     return Imported(
         file=name,
         answers=len(found),
@@ -102,16 +108,15 @@ def _step(cells: Mapping[str, str]) -> int | None:
     return None
 
 
-def _merged(who: str, own: Sequence[Label]) -> Label:
+def _merged(own: Sequence[Label], saved: Label | None) -> Label:
+    """A file that repeats a saved answer without its note or marks does not erase them."""
     first, looked = own[0], [label.marks for label in own if label.marks is not None]
     marks = sorted({m for each in looked for m in each}, key=lambda m: (m.step, m.kind or ""))
-    return Label(
-        first.item,
-        first.truth if all(label.truth == first.truth for label in own) else None,
-        "\n".join(dict.fromkeys(label.note for label in own if label.note)),
-        who,
-        tuple(marks) if looked else None,
-        first.instrument_digest,
+    truth = first.truth if all(label.truth == first.truth for label in own) else None
+    note = "\n".join(dict.fromkeys(label.note for label in own if label.note))
+    kept = saved if saved and saved.truth == truth else first
+    return structs.replace(
+        first, truth=truth, note=note or kept.note, marks=tuple(marks) if looked else kept.marks
     )
 
 
@@ -125,10 +130,11 @@ def _check_marks(sample: Sample, found: Iterable[Label], name: str) -> None:
             )
 
 
-def _check_nothing_is_overwritten(sample: Sample, found: Iterable[Label], name: str) -> None:
+def _check_nothing_is_overwritten(
+    saved: Mapping[tuple[str, str, str], Label], found: Iterable[Label], name: str
+) -> None:
     """Two people who return a file of the same name would otherwise become one."""
-    before = {(label.item, label.labeller): label.truth for label in sample.counted()}
-    if changed := [x for x in found if before.get((x.item, x.labeller), x.truth) != x.truth]:
+    if changed := [x for x in found if saved.get(x.key, x).truth != x.truth]:
         raise UsageError(
             f'{name} would change {count(len(changed), "answer")} by "{changed[0].labeller}" '
             f"({some(label.item for label in changed)}). For another person's answers, give "

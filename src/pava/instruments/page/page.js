@@ -281,7 +281,7 @@ function welcome() {
 async function start(name) {
   sample = await ask("sample", {}, name);
   if (!sample.labeller) return welcome();
-  sessionStorage.setItem("labeller", sample.labeller);
+  sessionStorage.setItem(location.pathname, sample.labeller);
   drafts.clear();
   [item, trail.length, secondOpinion] = [null, 0, false];
   // Labellers who work at the same time start far apart.
@@ -290,4 +290,5 @@ async function start(name) {
   await advance();
 }
 
-move(() => start(sessionStorage.getItem("labeller")));
+// The path holds the token, so a tab does not carry a name over to the next server on this port.
+move(() => start(sessionStorage.getItem(location.pathname)));
