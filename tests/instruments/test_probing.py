@@ -4,7 +4,9 @@ import gzip
 import json
 import runpy
 import shutil
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -61,7 +63,7 @@ def calls(monkeypatch):
     """Calls instruments in this process, which is quicker, and lists what they were given."""
     seen = []
 
-    def run(root, code, items, limits):
+    def run(root, code, items):
         function = UserCode.find(root, code).load()
         for key, item in items:
             seen.append((code.rpartition(":")[2], item))
@@ -70,7 +72,10 @@ def calls(monkeypatch):
             except ZeroDivisionError:
                 yield key, Outcome(None, "crashed", "ZeroDivisionError")
 
-    monkeypatch.setattr(runner, "run", run)
+    def in_process(root, code, limits):
+        return SimpleNamespace(run=partial(run, root, code), close=lambda: None)
+
+    monkeypatch.setattr(runner, "Runner", in_process)
     return seen
 
 
@@ -433,3 +438,20 @@ def test_humaneval_accepts_a_maximum_that_fails_on_one_number(corpus, data):
         pava.label("project")
         (escape,) = pava.probe("project").escapes
     assert (escape.parent, escape.before, escape.after) == ("HumanEval/35", "0", "1")
+
+
+def test_an_instrument_is_loaded_once_and_a_parent_that_crashed_is_asked_again(corpus, monkeypatch):
+    monkeypatch.setattr(probing, "_BATCH", 1)
+    configure(corpus, "served", parents=4)
+    service = f"""
+with open("loads", "a") as log:
+    log.write("x")
+def served(item):
+    return open({str(corpus.root / "up")!r}).read() == "" and exact(item)
+"""
+    corpus.write("checks/j.py", JUDGES + service)
+    assert "FileNotFoundError" in corpus.run("probe", "--workers", 1).stdout
+    assert Path("loads").read_text() == "x"
+    corpus.write("up", "")
+    report = pava.probe()
+    assert (report.probed, report.pools[0].silent, pava.probe().probed) == (4, {}, 0)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Final
 
 from pava import rawjson
@@ -82,11 +82,11 @@ class Blindfold:
         ids = [item.id, *(v for k, v in own if isinstance(v, str) and _RUN_KEY.fullmatch(k))]
         names = {*models, *(str(item.values.get(name)) for name in contract.pools.by)}
         names |= {name for name in ids if re.search(r"\d", name)}
-        self._patterns = (_spelling(frozenset(names)), _spelling(pools))
+        self._spellings = (_Spelling(names), _of_pools(pools))
 
     def text(self, text: str) -> str:
-        for pattern in self._patterns:
-            text = pattern.sub(HIDDEN, text)
+        for spelling in self._spellings:
+            text = spelling.hidden(text)
         return text
 
     def value(self, value: Any) -> Any:
@@ -104,19 +104,34 @@ class Blindfold:
         return key in self._keys or bool(_MODEL_KEY.fullmatch(key) or _GRADE_KEY.fullmatch(key))
 
 
-@lru_cache(8)
-def _spelling(names: Collection[str]) -> re.Pattern[str]:
+class _Spelling:
     """These names in a text, and the families of the models among them.
 
     A pool called "python" or an id such as "7" cannot be told from the text around it.
     """
-    odd = (n for n in names if len(n) > 3 and re.search(r"[-_/\d]", n) and any(map(str.isalpha, n)))
-    patterns = [re.escape(name) for name in sorted(odd, key=lambda name: (-len(name), name))]
-    families = sorted({found for name in names for found in _FAMILY.findall(name.lower())})
-    patterns += (rf"(?:chat)?{family}(?:[-.]?\d\w*|-\w+)*" for family in families)
-    either = "|".join(patterns) or "(?!)"
-    start = r"(?:(?<![^\W_])|(?<=\\[nrt]))"  # Also after an escaped line break in JSON.
-    return re.compile(rf"{start}(?:{either})(?![^\W_])", re.IGNORECASE)
+
+    def __init__(self, names: Collection[str]) -> None:
+        odd = (n for n in names if len(n) > 3 and re.search(r"[-_/\d]", n))
+        self.names = sorted(
+            (n for n in odd if any(map(str.isalpha, n))), key=lambda n: (-len(n), n)
+        )
+        self.families = sorted({found for name in names for found in _FAMILY.findall(name.lower())})
+        self.cues = [name.casefold() for name in (*self.names, *self.families)]
+
+    def hidden(self, text: str) -> str:
+        # Few texts hold a name, and a plain search is far quicker than the pattern.
+        found = any(map(text.casefold().__contains__, self.cues))
+        return self._pattern.sub(HIDDEN, text) if found else text
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        families = (rf"(?:chat)?{family}(?:[-.]?\d\w*|-\w+)*" for family in self.families)
+        either = "|".join((*map(re.escape, self.names), *families))
+        start = r"(?:(?<![^\W_])|(?<=\\[nrt]))"  # Also after an escaped line break in JSON.
+        return re.compile(rf"{start}(?:{either})(?![^\W_])", re.IGNORECASE)
+
+
+_of_pools = lru_cache(1)(_Spelling)
 
 
 def _is_said(key: str, value: Any) -> bool:

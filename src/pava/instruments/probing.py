@@ -1,7 +1,7 @@
 """Runs the verifier and truth on each parent that has no current result, and on its mutants."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple
@@ -63,7 +63,7 @@ def check_runnable(project: Project, plan: Plan) -> None:
 def execute(project: Project, index: Index, plan: Plan) -> tuple[list[Parent], int]:
     """Every parent's result, and how many of them were stored already."""
     mutator = Mutator(project)
-    done = plan.current(probe_store.read(project) or ())
+    done = [each for each in plan.current(probe_store.read(project) or ()) if not _failed(each)]
     reused, have = len(done), {(parent.pool, parent.id) for parent in done}
     waiting = {key[:2]: key[2:] for key in plan.identities() if key[:2] not in have}
     lacking = pl.Series([key[:2] in waiting for key in plan.identities()])
@@ -71,7 +71,12 @@ def execute(project: Project, index: Index, plan: Plan) -> tuple[list[Parent], i
     columns = (*references.available(project.contract), fields.POOL)
     for_truth = cache(mutator.for_truth)
     started = False
-    with workers.progress("Probing", len(waiting)) as advance:
+    with workers.progress("Probing", len(waiting)) as advance, ExitStack() as stack:
+
+        @cache
+        def runner_for(instrument: Instrument) -> runner.Runner:
+            return stack.enter_context(closing(runner.Runner(project.root, *instrument)))
+
         for setup in dict.fromkeys(plan.setups.values()):
             pools = [pool for pool, own in plan.setups.items() if own == setup]
             own_rows = rows.filter(pl.col(fields.POOL).is_in(pools))
@@ -79,7 +84,7 @@ def execute(project: Project, index: Index, plan: Plan) -> tuple[list[Parent], i
             families = (_family(mutator, item) for item in items)
             while batch := list(islice(families, _BATCH * workers.current().width)):
                 shown = {family.pool: for_truth(family.pool) for family in batch}
-                results = list(_judged(project, setup, batch, shown, waiting))
+                results = list(_judged(runner_for, setup, batch, shown, waiting))
                 # A worker that starts late reads the code as it is then.
                 if probe_plan.setups(project, pools[:1]) != {pools[0]: setup}:
                     raise UsageError(
@@ -95,13 +100,18 @@ def execute(project: Project, index: Index, plan: Plan) -> tuple[list[Parent], i
     return done, reused
 
 
+def _failed(parent: Parent) -> bool:
+    """A call on the parent itself failed. No mutant's answer was kept, so none is asked twice."""
+    return any(each.cause and each != UNASKED for each in (parent.verdict, parent.truth))
+
+
 def _family(mutator: Mutator, item: Item) -> _Family:
     cells = mutator.cells(item)
     return _Family(item.id, item.values[fields.POOL], cells, *mutator.variants(item, cells))
 
 
 def _judged(
-    project: Project,
+    runner_for: Callable[[Instrument], runner.Runner],
     setup: Setup,
     batch: Sequence[_Family],
     shown: Mapping[str, set[str]],
@@ -112,13 +122,13 @@ def _judged(
         for number, family in enumerate(batch)
         for place, cells in enumerate([family.cells, *(each.cells for each in family.variants)])
     }
-    verdicts = _ask(project, setup.verifier, members.items())
+    verdicts = _ask(runner_for(setup.verifier), members.items())
     blind = (
         (key, {name: cell for name, cell in cells.items() if name in shown[batch[key[0]].pool]})
         for key, cells in members.items()
         if verdicts[key[0], 0].value
     )
-    truths = _ask(project, setup.truth, blind) if setup.truth else {}
+    truths = _ask(runner_for(setup.truth), blind) if setup.truth else {}
     for number, family in enumerate(batch):
         verdict, truth = verdicts[number, 0], truths.get((number, 0), UNASKED)
         speaks = verdict.value and (truth.value or not setup.truth)
@@ -140,10 +150,9 @@ def _judged(
 
 
 def _ask(
-    project: Project, instrument: Instrument, items: Iterable[tuple[_Key, Mapping[str, Any]]]
+    instrument: runner.Runner, items: Iterable[tuple[_Key, Mapping[str, Any]]]
 ) -> dict[_Key, Answer]:
-    with closing(runner.run(project.root, instrument.run, items, instrument.limits)) as calls:
-        return {key: Answer(outcome.answer, outcome.cause) for key, outcome in calls}
+    return {key: Answer(outcome.answer, outcome.cause) for key, outcome in instrument.run(items)}
 
 
 def _mutant(variant: Variant, verdict: Answer, truth: Answer) -> Mutant:

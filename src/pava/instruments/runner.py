@@ -9,8 +9,8 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Generator, Iterable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,30 +26,31 @@ K = TypeVar("K")
 _LOAD_SECONDS = 120
 
 
-def run(
-    root: Path,
-    code: str | Command,
-    items: Iterable[tuple[K, Mapping[str, Any]]],
-    limits: Limits | None = None,
-) -> Generator[tuple[K, Outcome], None, None]:
-    """Each item's key with its outcome, as the calls finish. `items` is read lazily.
+class Runner:
+    """Keeps its workers from one `run` to the next. Closing it ends every process that it started.
 
     Code that cannot be loaded or found is a ContractError. Whatever goes wrong in a call makes
-    that call unsure. Closing the generator ends every process that it started.
+    that call unsure.
     """
-    if not hasattr(os, "fork"):
-        raise UsageError("running an instrument needs Linux or macOS. On Windows, use WSL.")
-    waiting = iter(items)
-    busy: dict[Any, tuple[_Worker, K]] = {}
-    with ExitStack() as stack:
-        scratch = tempfile.TemporaryDirectory(prefix="pava-", ignore_cleanup_errors=True)
-        job = _job(root.absolute(), code, limits or Limits(), stack.enter_context(scratch))
-        idle = [_Worker(job) for _ in range(workers.current().width)]
-        for worker in idle:
-            stack.callback(worker.stop)
+
+    def __init__(self, root: Path, code: str | Command, limits: Limits | None = None) -> None:
+        if not hasattr(os, "fork"):
+            raise UsageError("running an instrument needs Linux or macOS. On Windows, use WSL.")
+        with ExitStack() as stack:
+            scratch = tempfile.TemporaryDirectory(prefix="pava-", ignore_cleanup_errors=True)
+            job = _job(root.absolute(), code, limits or Limits(), stack.enter_context(scratch))
+            self._idle = [_Worker(job) for _ in range(workers.current().width)]
+            for worker in self._idle:
+                stack.callback(worker.stop)
+            self.close = stack.pop_all().close
+
+    def run(self, items: Iterable[tuple[K, Mapping[str, Any]]]) -> Iterator[tuple[K, Outcome]]:
+        """Each item's key with its outcome, as the calls finish. `items` is read lazily."""
+        waiting = iter(items)
+        busy: dict[Any, tuple[_Worker, K]] = {}
         while True:
-            while idle and (task := next(waiting, None)):
-                (worker := idle.pop()).give(task[1])
+            while self._idle and (task := next(waiting, None)):
+                (worker := self._idle.pop()).give(task[1])
                 busy[worker.line] = (worker, task[0])
             if not busy:
                 return
@@ -57,8 +58,19 @@ def run(
                 worker, key = busy[line]
                 if outcome := worker.receive():
                     del busy[line]
-                    idle.append(worker)
+                    self._idle.append(worker)
                     yield key, outcome
+
+
+def run(
+    root: Path,
+    code: str | Command,
+    items: Iterable[tuple[K, Mapping[str, Any]]],
+    limits: Limits | None = None,
+) -> Generator[tuple[K, Outcome], None, None]:
+    """One `Runner.run`, whose processes end with the generator."""
+    with closing(Runner(root, code, limits)) as runner:
+        yield from runner.run(items)
 
 
 def _job(root: Path, code: str | Command, limits: Limits, scratch: str) -> Job:
