@@ -455,3 +455,13 @@ def served(item):
     corpus.write("up", "")
     report = pava.probe()
     assert (report.probed, report.pools[0].silent, pava.probe().probed) == (4, {}, 0)
+
+
+def test_a_secret_in_a_mutated_step_is_not_stored(corpus, calls):
+    key = "ghp_" + "wWPw5k4aXcaT4fNP0UcnZwJUVFk6LO0pINUx"
+    configure(corpus, "always", operators=["drop_step"])
+    item = corpus.item(1, code="x > 1", k=1)
+    item["messages"][-1]["content"] = f"token: {key} "
+    corpus.write("raw/a.jsonl", [item])
+    pava.probe()
+    assert "token: [REDACTED]" in stored()[0]["mutants"][0]["before"]

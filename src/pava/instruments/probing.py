@@ -12,6 +12,7 @@ from pava import fields, workers
 from pava.contracts import references
 from pava.contracts.instrument import same_code
 from pava.contracts.project import Project
+from pava.curate.secrets import matches
 from pava.errors import UsageError
 from pava.indexing import reread, scan
 from pava.indexing.index import Index
@@ -169,5 +170,7 @@ def _mutant(variant: Variant, verdict: Answer, truth: Answer) -> Mutant:
 
 
 def _brief(text: str) -> str:
+    """The results are committed, so a secret is masked, before a cut can hide it from the scan."""
+    text = matches.masked(text)
     text = text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
     return text.encode(errors="backslashreplace").decode()
