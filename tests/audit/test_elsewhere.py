@@ -97,3 +97,17 @@ def test_labels_that_outlive_their_plan_count_as_a_round(corpus):
     audit(corpus, configure(corpus, truth=truth), phantoms=4)
     shutil.rmtree("audit")
     assert alpha(configure(corpus, seed="again", truth=truth)) == 0.025
+
+
+@pytest.mark.parametrize("how", ["deleted", "copied"])
+def test_the_same_draw_is_no_unlabelled_round_to_start_afresh_from(corpus, how):
+    first = configure(corpus)
+    if how == "copied":
+        pava.sample(again := configure(corpus, "copy"))
+    audit(corpus, first, phantoms=4)
+    if how == "deleted":
+        pava.gate()
+        shutil.rmtree("audit")
+        assert alpha(again := first) == 0.05
+        pava.gate()
+    assert alpha(again, new_round=True) == 0.025

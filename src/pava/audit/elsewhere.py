@@ -33,8 +33,11 @@ class Trace(NamedTuple):
     draw: tuple[str, tuple[int, ...]] | None = None
     """Its seed and its looks, which make it the same sample wherever it is recorded."""
 
+    def is_same(self, new: Round) -> bool:
+        return self.draw == (new.seed, new.looks)
+
     def owed(self, new: Round) -> int:
-        return self.halvings + (self.unpassed and self.draw != (new.seed, new.looks))
+        return self.halvings + (self.unpassed and not self.is_same(new))
 
 
 class _Recorded(NamedTuple):
@@ -63,7 +66,7 @@ def traces(
     project: Project, own: Collection[Round], items: pl.DataFrame, answered: Collection[str]
 ) -> dict[str, list[Trace]]:
     """By pool, the rounds beside `own` that drew from these items. `answered` are tokens."""
-    known = {(each.seed, each.looks) for each in own}
+    known = {(each.seed, each.looks) for each in own if each.labelled}
     recorded = [
         (each, pools)
         for each, pools in (*_in_plans(project, items), *_in_ledgers(project, items, known))

@@ -206,7 +206,8 @@ def _opened(
         owed, file = max(((t.owed(each), t.file) for t in traces[pool]), default=(0, ""))
         if owed > halvings:
             each, lowered_by[pool] = new(pool, owed), file
-        opened.append(each)
+        seen = any(trace.unpassed and trace.is_same(each) for trace in traces[pool])
+        opened.append(replace(each, labelled=seen))
     return opened, lowered_by
 
 
