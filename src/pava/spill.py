@@ -29,7 +29,7 @@ def _most_rows() -> int:
 def _picked(values: pl.Series, rows: _Rows | None) -> pl.Series:
     if isinstance(rows, range):
         return values.slice(rows.start, len(rows))
-    return values if rows is None else values.gather(rows)
+    return values if rows is None else values.rechunk().gather(rows)
 
 
 def _within(own: _Rows | None, wanted: _Rows) -> _Rows:

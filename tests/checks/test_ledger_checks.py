@@ -79,6 +79,16 @@ def test_look_alike_phantoms_raise_the_target(tmp_path, phantom, status):
     assert (found, "0.95 is required because ρ = 1.00" in message) == (status, status == "fail")
 
 
+@pytest.mark.parametrize("phantoms", [[[6, 4, 2]] + [None] * 7, [None] * 8, [[5, 5]] * 8])
+def test_curves_that_cannot_clear_the_phantoms_raise_the_target(tmp_path, phantoms):
+    curves = pl.Series(fields.STEP_CHARS, [[1, 2, 3]] * 92 + phantoms + [[1]] * 20)
+    require = {"precision": 0.9, "when_rho_above": {"rho": 0.8, "precision": 0.95}}
+    items = pool(tp=92, fp=8, tn=20).with_columns(curves)
+    audit = Audit(tmp_path, items, truth=KNOWN, require=require)
+    assert audit.decision() == "fail"
+    assert "0.95 is required because" in said(audit, "ledger.precision")[0][1]
+
+
 @pytest.mark.parametrize(("stricter", "decision"), [(0.95, "inconclusive"), (0.92, "pass")])
 def test_without_curves_only_the_stricter_target_passes(tmp_path, stricter, decision):
     require = {"precision": 0.9, "when_rho_above": {"rho": 0.8, "precision": stricter}}

@@ -95,7 +95,7 @@ def configure(corpus, verifier="weak", limit=None, columns=None, sections=None, 
         "columns": {name: name for name in names} | (columns or {}),
         "verifier": {"name": "tests", "accept": "ok", "run": f"checks/j.py:{verifier}"},
         "probe": usual | {"truth": "checks/j.py:exact"} | probe,
-        "require": {"precision": 0.9, "max_probe_fpr": limit},
+        "require": {"precision": 0.9} | ({} if limit is None else {"max_probe_fpr": limit}),
     }
     corpus.contract(**whole | (sections or {}))
 

@@ -14,10 +14,7 @@ IS_RELEASED = pl.col(fields.FATE) == "released"
 
 
 def members(curation: Curation) -> pl.DataFrame:
-    """The valid items that are in a pool."""
-    items = curation.items
-    inside = items[fields.POOL].is_not_null() & ~items[fields.FATE].is_in(["invalid", "superseded"])
-    return items if inside.all() else items.filter(inside)
+    return curation.members().frame()
 
 
 def entries(items: pl.DataFrame, rounds: Mapping[str, int]) -> pl.DataFrame:

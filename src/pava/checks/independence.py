@@ -6,10 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import product
 
 import polars as pl
-import polars.selectors as cs
 
 from pava import expressions, fields
-from pava.audit.population import members
 from pava.checks.facts import Facts
 from pava.contracts import reviewed, uses
 from pava.contracts.instrument import same_code
@@ -121,12 +119,11 @@ def _unseen(
         if name not in contract.pools.withhold
         and (contract.verifier_for(name), contract.truth_for(name)) == (verifier, truth)
     ]
-    rows = members(facts.curation).select(
-        *sorted(read | {fields.ID, fields.POOL}),
-        cs.by_name(*map(fields.json_null, read), require_all=False),
-    )
-    rows = rows.filter(pl.col(fields.POOL).is_in(pools))
-    if (rows := _true_given(contract, rows, known, dict.fromkeys(own))).is_empty():
+    items, wanted = facts.curation.members(), {*read, *map(fields.json_null, read)}
+    items = items.select(n for n in items.columns if n in wanted or n in (fields.ID, fields.POOL))
+    parts = items.filter(items[fields.POOL].is_in(pools)).slices()
+    rows = pl.concat(_true_given(contract, part, known, dict.fromkeys(own)) for part in parts)
+    if rows.is_empty():
         return
     plain = (rows[n].fill_nan(None) if rows[n].dtype.is_float() else rows[n] for n in own)
     blank = pl.all_horizontal(values.is_null() for values in plain)

@@ -133,7 +133,11 @@ def _precision(facts: Facts, pool: PoolLedger) -> tuple[Status, str]:
     required = f"{target:.2f}" if round(target, 2) == target else str(target)
     required += " is required"
     if target != evidence.required and evidence.when_rho_above and pool.rho:
-        required += f" because ρ = {pool.rho.estimate:.2f} is above {evidence.when_rho_above[0]:g}"
+        rho, limit = pool.rho.estimate, evidence.when_rho_above[0]
+        if rho is not None and rho > limit:
+            required += f" because ρ = {rho:.2f} is above {limit:g}"
+        else:
+            required += f" because null or flat curves cannot show that ρ is at most {limit:g}"
     text = f"precision is {_bound(pool, deciding, target)}, and {required}."
     if deciding.decision == "fail":
         return "fail", f"{text} Improve the verifier, or withhold the pool (`pools.withhold`)."

@@ -49,7 +49,7 @@ def _estimate(pool: PoolLedger, shapes: "_Shapes") -> PoolLedger:
     rho, true_curve, phantom_curve = shapes.rho(pool.name, accepted, evidence.points)
     ratio = shapes.intensity_ratio(pool.name, accepted)
     target = evidence.required
-    if target is not None and evidence.when_rho_above and rho.undefined != NO_CURVE:
+    if target is not None and evidence.when_rho_above and CURVE in shapes.table:
         threshold, stricter = evidence.when_rho_above
         alike = rho.estimate is None or rho.estimate > threshold or shapes.has_gaps(pool.name)
         target = max(target, stricter) if alike and shapes.has_phantoms(pool.name) else target
@@ -78,6 +78,7 @@ class _Shapes:
     """The curves and magnitudes of the audited accepted items, by pool and class."""
 
     def __init__(self, table: Audited) -> None:
+        self.table = table
         classes = (
             pl.DataFrame([table[name] for name in (fields.POOL, fields.ACCEPTED, TRUTH)])
             .lazy()
