@@ -8,6 +8,7 @@ columns or on a slice at a time, and keep the table, never a frame of it.
 import mmap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -249,24 +250,23 @@ def write_parquet(
     frames: Iterable[pl.DataFrame],
     file: IO[bytes],
     *,
-    repeating: Sequence[str] = (),
     searched: Sequence[str] = (),
     metadata: Mapping[str, str] | None = None,
 ) -> None:
-    """A row group for each frame. `repeating` get a dictionary, and `searched` statistics."""
+    """A row group for each frame, with statistics for the `searched` columns."""
     import pyarrow.parquet as pq
 
-    tables = (frame.rechunk().to_arrow() for frame in frames)
-    first = next(tables)
+    frames = iter(frames)
+    first = next(frames)
+    integers = [name for name, dtype in first.schema.items() if dtype.is_integer()]
     with pq.ParquetWriter(
         file,
-        first.schema.with_metadata(metadata or {}),
+        first.clear().to_arrow().schema.with_metadata(metadata or {}),
         compression="zstd",
         compression_level=1,
-        use_dictionary=list(repeating),
+        use_dictionary=False,
+        column_encoding=dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
         write_statistics=list(searched),
     ) as writer:
-        writer.write_table(first)
-        del first
-        for table in tables:
-            writer.write_table(table)
+        for frame in chain([first], frames):
+            writer.write_table(frame.rechunk().to_arrow())

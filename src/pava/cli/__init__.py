@@ -33,6 +33,8 @@ class _Main(LazyGroup):
         from pava.workers import hurry
 
         hurry()
+        # Before the command imports NumPy, whose idle threads would spin on the workers' cores.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         try:
             return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, SystemExit, BrokenPipeError):
@@ -55,6 +57,3 @@ def main() -> None:
     \b
     Exit codes: 0 pass, 1 fail, 2 could not run, 3 inconclusive.
     """
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # Its idle threads spin on the workers' cores.

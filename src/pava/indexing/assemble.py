@@ -59,8 +59,9 @@ class Assembly:
         self._refuse(rules.broken(self.project, self.items, self.columns))
         self._ids()
         items = self.items.select(sorted(self.items.columns))
-        ordered = items.take(self._order()).settled()
-        return ordered, {name: self.columns[name] for name in self.contract.declared}
+        if not (order := self._order()).is_sorted() or items.spills:
+            items = items.take(order).settled()
+        return items, {name: self.columns[name] for name in self.contract.declared}
 
     def _order(self) -> pl.Series:
         """By id. Records that share one go by content, which no order of the files changes."""

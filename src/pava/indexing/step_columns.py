@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 from msgspec import Raw
-from xxhash import xxh32_intdigest
+from xxhash import xxh3_64_intdigest
 
 from pava import fields, rawjson, steps
 from pava.errors import RecordError
@@ -77,7 +77,7 @@ class StepColumns:
             return []
         dialects, openings, sizes, tasks = _columns(self.measures, 4)
         starts, lengths = _columns(self.spans, 2)
-        hashes = [xxh32_intdigest(task.encode(errors="surrogatepass")) for task in tasks]
+        hashes = [xxh3_64_intdigest(task.encode("utf-8", "surrogatepass")) >> 32 for task in tasks]
         made = [
             pl.Series(fields.DIALECT, dialects, pl.String),
             pl.Series(STEPS_AT, starts, pl.UInt32),

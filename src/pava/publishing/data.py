@@ -112,7 +112,8 @@ def _shares(project: Project, rows: Table) -> Iterator[tuple[str, str, str, Tabl
     """Each file's path, pool, split and rows."""
     release, keys = project.contract.release, (fields.POOL, _SPLIT)
     groups = rows.frame(*keys).with_row_index("row").group_by(keys).agg("row").sort(keys)
-    rows = rows.drop(_SPLIT).take(groups["row"].explode()).settled()
+    rows = rows.drop(_SPLIT).take(groups["row"].explode())
+    rows = rows.settled() if rows.spills else rows  # A pool's rows may lie all over the file.
     folders, start = slugs(groups[fields.POOL].unique().to_list()), 0
     for pool, split, length in groups.with_columns(pl.col("row").list.len()).rows():
         stem = f"data/{folders[pool]}/{split if release.splits else 'part'}"
