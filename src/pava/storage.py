@@ -1,6 +1,5 @@
 """Digests, text, and writes that happen whole or not at all."""
 
-import hashlib
 import json
 import os
 import re
@@ -70,8 +69,11 @@ def reaching(name: str) -> Iterator[None]:
 
 
 def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, blake3).hexdigest()  # type: ignore[type-var]
+    hasher = blake3()
+    with path.open("rb") as file:  # hashlib.file_digest clears a buffer, which small files feel.
+        while chunk := file.read(1 << 18):
+            hasher.update(chunk)
+    return hasher.hexdigest()
 
 
 def decode(data: bytes, name: str) -> str:

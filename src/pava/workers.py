@@ -96,10 +96,12 @@ def run(
             yield result
 
 
-def run_reads(function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
+def run_reads(
+    function: Callable[[T], R], tasks: Sequence[T], *, processes: bool = False
+) -> list[R]:
     """For work that waits on reads and digests, which threads can share."""
-    if current().scheduler:
-        return list(run(function, tasks, [1] * len(tasks), "Digesting"))
+    if current().scheduler or processes:
+        return list(run(function, tasks, [current().block_bytes] * len(tasks), "Digesting"))
     with ThreadPoolExecutor(current().width) as threads:
         return list(threads.map(function, tasks))
 

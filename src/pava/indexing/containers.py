@@ -241,9 +241,9 @@ def _is_wide(head: bytes) -> bool:
 def _open(path: Path) -> Iterator[io.BufferedReader]:
     with path.open("rb") as file:
         stream: Any = file
-        if path.suffix.lower() == ".gz":
+        if (suffix := path.suffix.lower()) == ".gz":
             stream = gzip.GzipFile(fileobj=file)
-        elif path.suffix.lower() == ".zst":
+        elif suffix == ".zst":
             import pyarrow as pa
 
             stream = pa.input_stream(file, compression="zstd")

@@ -16,6 +16,7 @@ from pava.lineage.globs import expand, matcher
 from pava.lineage.inputs import InputFile
 from pava.paths import CAPTURE
 
+_MANY_FILES = 5000
 _Wanted = tuple[str, str | None, Literal["source", "join"], int]
 
 
@@ -42,10 +43,13 @@ def survey(project: Project) -> list[Found]:
     step = len(wanted) // 64 + 1
     batches = [wanted[start : start + step] for start in range(0, len(wanted), step)]
     look = partial(_look_at, str(project.root), workers.current().block_bytes)
-    found = list(chain.from_iterable(workers.run_reads(look, batches)))
+    # Small local files keep the interpreter busy, so threads would only queue for it.
+    busy = len(wanted) > _MANY_FILES and not storage.is_remote(wanted[0][0])
+    found = list(chain.from_iterable(workers.run_reads(look, batches, processes=busy)))
+    root = str(project.root)
     for file, _ in found:
         if file.role == "source":
-            key = (normpath(join(project.root, file.path)), contract.sources[file.number].records)
+            key = (normpath(join(root, file.path)), contract.sources[file.number].records)
             if key in claimed:
                 message = (
                     f"{file.path} is matched by an earlier source too, so it would count twice"
@@ -73,8 +77,9 @@ def _match(project: Project, files: Files, section: str, number: int) -> list[st
             raise project.error(keys, f'no file matches "{files.path}". {advice}')
     labels = {realpath(project.root / t.labels) for t in project.contract.truths if t.labels}
     audit, real_folder = realpath(project.root / "audit") + os.sep, cache(realpath)
+    root = str(project.root)
     for path in () if storage.is_remote(files.path) else paths:
-        folder_name, name = split(full := join(project.root, path))
+        folder_name, name = split(full := join(root, path))
         real = realpath(full) if islink(full) else join(real_folder(folder_name), name)
         if real in labels or real.startswith(audit):
             raise project.error(
@@ -102,7 +107,8 @@ def _look_at(root: str, block_bytes: int, batch: list[_Wanted]) -> list[Found]:
         with storage.reaching(path):
             before = stamp(full := storage.locate(root, path))
             container = declared or containers.container_of(full)
-            starts = containers.block_starts(full, container, block_bytes)
+            small = before.size <= block_bytes and container != "parquet"
+            starts = () if small else containers.block_starts(full, container, block_bytes)
             digest = storage.file_digest(full)
         file = InputFile(path, digest, before.size, container, role, number, starts)
         found.append(Found(file, before))

@@ -1,5 +1,6 @@
 """What a worker is told: which bytes to read, and where the values lie in each record."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,14 +74,14 @@ def value_in(record: dict[str, rawjson.Json], keys: tuple[str, ...]) -> rawjson.
     return record.get(".".join(keys))
 
 
-class Block(Struct, frozen=True):
+class Block(Struct, frozen=True, dict=True):
     """A run of whole records in one file."""
 
     root: str
     file: InputFile
     number: int
 
-    @property
+    @cached_property
     def path(self) -> Path:
         return storage.locate(self.root, self.file.path)
 

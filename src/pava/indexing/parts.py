@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import groupby
+from os.path import splitext
 from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
@@ -102,7 +103,8 @@ def _copies(project: Project, jobs: list[Job], missing: list[int]) -> Iterator[t
     for n in missing:
         size = sum(block.size for block in jobs[n].blocks)
         streamed = any(b.file.role == "source" and not b.seekable for b in jobs[n].blocks)
-        if streamed and workers.current().block_bytes // 4 < size < room:
+        costly = size > workers.current().block_bytes // 4 or len(jobs[n].blocks) > 1
+        if streamed and costly and size < room:
             room -= size
             folder.mkdir(parents=True, exist_ok=True)
             yield n, str(folder / uuid4().hex)
@@ -138,7 +140,9 @@ class _Store:
 
     def _path(self, job: Job, whole: frozenset[str]) -> Path:
         first = job.blocks[0].file
-        blocks = [(b.file.digest, b.file.container, b.path.suffix, b.span) for b in job.blocks]
+        blocks = [
+            (b.file.digest, b.file.container, splitext(b.file.path)[1], b.span) for b in job.blocks
+        ]
         rule = self.plan.digest_of(first.role, first.number)
         return self.folder / storage.digest_of(reader_version(), rule, blocks, whole)[:40]
 

@@ -2,7 +2,8 @@
 
 import glob
 import re
-from os.path import isdir, join
+from functools import cache
+from os.path import isdir, join, split
 from pathlib import Path
 
 from pava.paths import CAPTURE
@@ -30,5 +31,8 @@ def expand(root: Path, pattern: str) -> list[str]:
     """The paths that a glob matches, sorted. Folders are left out; a broken link is not."""
     regex, plain = matcher(pattern), CAPTURE.sub("*", pattern.removeprefix("./"))
     plain = re.sub(r"(?<=[^/*])\*\*+|\*\*+(?=[^/*])", "*", plain)
-    paths = {Path(path).as_posix() for path in glob.iglob(plain, root_dir=root, recursive=True)}
-    return sorted(path for path in paths if regex.fullmatch(path) and not isdir(join(root, path)))
+    tidy = cache(lambda folder: Path(folder, "_").as_posix()[:-1])
+    found = map(split, glob.iglob(plain, root_dir=root, recursive=True))
+    paths = {tidy(folder) + name for folder, name in found if name}
+    top = str(root)
+    return sorted(path for path in paths if regex.fullmatch(path) and not isdir(join(top, path)))

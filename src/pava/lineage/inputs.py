@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+_ABSOLUTE = re.compile(r"(?<![^\s'=])(\w:)?/")
 ColumnType = Literal["str", "int", "float", "bool", "json"]
 
 
@@ -37,6 +38,6 @@ def place(path: str, line: int | None, pointer: str | None) -> str:
 
 def portable(text: str, root: Path) -> str:
     """A path without the project's folder or the home folder, which often name a person."""
-    for folder, prefix in ((root, ""), (Path.home(), "~/")):
+    for folder, prefix in ((root, ""), (Path.home(), "~/")) if _ABSOLUTE.search(text) else ():
         text = re.sub(rf"(?<![^\s'=]){re.escape(folder.as_posix())}/", prefix, text)
     return text

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from itertools import chain, zip_longest
+from os.path import isabs
 from pathlib import Path
 
 import polars as pl
@@ -120,6 +121,7 @@ def _shortener(facts: Facts) -> Callable[[str], str]:
 
 def portable(path: str, root: Path) -> str:
     """A report is published, so it names no folder of this machine."""
-    if not (full := Path(path)).is_absolute():
+    if not isabs(path):
         return path
+    full = Path(path)
     return full.relative_to(root).as_posix() if full.is_relative_to(root) else full.name
