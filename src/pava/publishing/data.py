@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -57,14 +57,8 @@ def slugs(pools: Sequence[str]) -> dict[str, str]:
 
 
 def write(
-    project: Project,
-    index: Index,
-    items: Table,
-    folder: Path,
-    scratch: Path,
-    meanwhile: Callable[[], object] = lambda: None,
+    project: Project, index: Index, items: Table, folder: Path, scratch: Path
 ) -> list[DataFile]:
-    """`meanwhile` runs here while the workers write."""
     columns.check(project)
     release, planned = project.contract.release, columns.of(project.contract)
     kinds: dict[str, ColumnType] = {"id": "str", "pool": "str"}
@@ -82,7 +76,7 @@ def write(
         for path, _, _, share in shares
     )
     sizes = [scan.bytes_in(share) for *_, share in shares]
-    done = workers.run(writing.write, shards, sizes, "Writing", meanwhile)
+    done = workers.run(writing.write, shards, sizes, "Writing")
     return [
         DataFile(
             path=path,

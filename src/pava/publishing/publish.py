@@ -1,5 +1,8 @@
 """Writes the release of a corpus that passed its gate."""
 
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
 from pava import storage
 from pava.checks.facts import Facts
 from pava.lineage import store
@@ -10,20 +13,14 @@ from pava.spill import write_parquet
 
 
 def publish(facts: Facts, report: Report) -> manifest.Manifest:
-    assert report.decision == "pass" and report.gated and facts.ledger
-    project, index, curation = facts.project, facts.index, facts.curation
-    shown, audited = public(project), facts.ledger.audited
+    assert report.decision == "pass" and report.gated
+    project, shown = facts.project, public(facts.project)
     with folder.replacing(project.release_dir) as draft:
-        lineage = draft / manifest.LINEAGE
-
-        def write_records() -> None:
-            store.write(lineage, project, curation.table, index.files, index.columns, True)
-            table = audited.select({name.removeprefix("_"): name for name in audited.columns})
-            with storage.writing(draft / manifest.AUDIT) as file:
-                write_parquet(table.slices(), file)
-
-        spool = draft.with_name("spool")
-        written = data.write(project, index, curation.released, draft, spool, write_records)
+        with ThreadPoolExecutor(1) as beside:  # The driver mostly waits while the workers write.
+            records = beside.submit(_write_records, facts, draft)
+            spool = draft.with_name("spool")
+            written = data.write(project, facts.index, facts.curation.released, draft, spool)
+            records.result()
         documents = {
             manifest.CELLS: b"".join(file.cells for file in written),
             manifest.CONTRACT: shown.text.encode(),
@@ -44,7 +41,9 @@ def publish(facts: Facts, report: Report) -> manifest.Manifest:
             contract=storage.digest(project.text.encode()),
             contract_path=project.shown_path if inside else project.path.name,
             contract_verbatim=shown is project,
-            inputs={file.path: file.digest for file in store.read(lineage).map.files},
+            inputs={
+                file.path: file.digest for file in store.read(draft / manifest.LINEAGE).map.files
+            },
             files={path: digests.get(path) or storage.file_digest(draft / path) for path in paths},
             columns=written[0].columns if written else {},
             data={
@@ -59,3 +58,14 @@ def publish(facts: Facts, report: Report) -> manifest.Manifest:
         ).sealed()
         storage.write(draft / manifest.NAME, storage.to_json(made))
     return made
+
+
+def _write_records(facts: Facts, draft: Path) -> None:
+    """The release's lineage and audit table."""
+    assert facts.ledger
+    index, items, audited = facts.index, facts.curation.table, facts.ledger.audited
+    lineage = draft / manifest.LINEAGE
+    store.write(lineage, facts.project, items, index.files, index.columns, published=True)
+    table = audited.select({name.removeprefix("_"): name for name in audited.columns})
+    with storage.writing(draft / manifest.AUDIT) as file:
+        write_parquet(table.slices(), file)
