@@ -14,6 +14,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 from weakref import finalize
 
+import numpy as np
 import polars as pl
 
 from pava import workers
@@ -101,6 +102,10 @@ class Table:
         return list(self._columns)
 
     @property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({name: column.dtype for name, column in self._columns.items()})
+
+    @property
     def spills(self) -> bool:
         return self.folder is not None and self.height > _most_rows()
 
@@ -110,10 +115,9 @@ class Table:
     def __getitem__(self, name: str) -> pl.Series:
         if (column := self._columns[name]).values is None:
             return pl.Series(name, [], column.dtype).clear(self.height)
-        values, rows = column.values, column.rows
-        return (values.read(rows) if isinstance(values, _File) else _picked(values, rows)).alias(
-            name
-        )
+        if isinstance(column.values, _File):
+            return column.values.read(column.rows).alias(name)
+        return _picked(column.values, column.rows).alias(name)
 
     def is_null(self, name: str) -> bool:
         """The column is absent, or has no value."""
@@ -167,6 +171,11 @@ class Table:
         """The rows with these numbers. A null gives a row of nulls."""
         return self._with_rows(pl.Series(rows).cast(pl.UInt32))
 
+    def sort(self, *keys: str) -> "Table":
+        """Rows with equal keys keep their order."""
+        order = self.frame(*keys).select(pl.arg_sort_by(keys, maintain_order=True)).to_series()
+        return self if order.is_sorted() else self.take(order)
+
     def slice(self, start: int, length: int) -> "Table":
         return self._with_rows(range(start, min(start + length, self.height)))
 
@@ -207,14 +216,14 @@ Rows = pl.DataFrame | Table
 class Stack:
     """Builds a table from frames, one below another. A column that a frame lacks is null there."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path | None) -> None:
         self.folder, self.height, self.written = folder, 0, 0
         self.waiting: list[pl.DataFrame] = []
         self.types: dict[str, pl.DataType] = {}
         self.files: dict[str, _File] = {}
 
     @classmethod
-    def of(cls, tables: Iterable[Table], folder: Path) -> Table:
+    def of(cls, tables: Iterable[Table], folder: Path | None) -> Table:
         stack = cls(folder)
         for frame in (frame for table in tables for frame in table.slices()):
             stack.add(frame)
@@ -223,7 +232,7 @@ class Stack:
     def add(self, frame: pl.DataFrame) -> None:
         self.waiting.append(frame)
         self.height += frame.height
-        if self.height - self.written > _most_rows() // (4 if self.written else 1):
+        if self.folder and self.height - self.written > _most_rows() // (4 if self.written else 1):
             self._write()
 
     def table(self) -> Table:
@@ -236,6 +245,7 @@ class Stack:
 
     def _write(self) -> None:
         rows, self.waiting = pl.concat(self.waiting, how="diagonal"), []
+        assert self.folder
         self.types |= rows.schema
         for name, dtype in self.types.items():
             nulls = pl.Series(name, [], dtype)
@@ -244,6 +254,32 @@ class Stack:
             if name in self.files:
                 self.files[name].append(rows[name] if name in rows else nulls.clear(rows.height))
         self.written = self.height
+
+
+def first_equal(tables: Sequence[Table], keys: Sequence[str]) -> pl.Series:
+    """For each row of the tables, counted through, the first row that has the same keys."""
+    height = sum(table.height for table in tables)
+    count = height // (2 * _most_rows() + 1) + 1 if any(t.spills for t in tables) else 1
+    # Equal rows have equal hashes, so each share of the hashes can be settled alone.
+    share = (pl.struct(keys).hash() % count if count > 1 else pl.lit(0)).cast(pl.UInt32)
+    shares = [table.compute(share) for table in tables]
+    firsts = np.empty(height, np.uint32)
+    for number in range(count):
+        inside = [each == number for each in shares]
+        rows = pl.concat(t.filter(own).frame(*keys) for t, own in zip(tables, inside, strict=True))
+        at = pl.concat(inside).arg_true()
+        found = rows.with_columns(_at=at).select(pl.col("_at").first().over(keys))
+        firsts[at.to_numpy()] = found.to_series().to_numpy()
+    return pl.Series(firsts)
+
+
+def read_parquet(source: Path | bytes, folder: Path) -> Table:
+    stored = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+    table = Table(stored.select(pl.len()).collect().item(), folder)
+    names = stored.collect_schema().names()
+    for group in ([name] for name in names) if table.spills else [names]:
+        table = table.with_columns(stored.select(group).collect())
+    return table
 
 
 def write_parquet(

@@ -10,6 +10,7 @@ from blake3 import blake3
 from pava import fields, storage
 from pava.contracts import reviewed, uses
 from pava.contracts.model import Contract
+from pava.spill import Table
 
 RECORD_BYTES: Final = 16
 """A content's digest starts with the record's own."""
@@ -56,7 +57,7 @@ def _given(contract: Contract, pool: str) -> set[str]:
     return names
 
 
-def digested(items: pl.DataFrame, reads: Mapping[str, tuple[str, ...]]) -> pl.DataFrame:
+def digested(items: Table, reads: Mapping[str, tuple[str, ...]]) -> Table:
     """The items, with digests that also cover the columns named for their pool."""
     pools = defaultdict(list)
     for pool, names in reads.items():
@@ -64,18 +65,16 @@ def digested(items: pl.DataFrame, reads: Mapping[str, tuple[str, ...]]) -> pl.Da
             pools[names].append(pool)
     for names, own in pools.items() if items.height else ():
         cells = pl.struct(_spelled(items, name).alias(name) for name in names).struct.json_encode()
-        texts = items.with_columns(cells.alias("_cells"))["_cells"]
+        texts = items.compute(cells)
         distinct = texts.unique()
         digests = pl.Series([blake3(t.encode()).digest(8) for t in distinct], dtype=pl.Binary)
         longer = items[fields.DIGEST] + texts.replace_strict(distinct, digests)
-        inside = pl.col(fields.POOL).is_in(own)
-        items = items.with_columns(
-            pl.when(inside).then(longer).otherwise(fields.DIGEST).alias(fields.DIGEST)
-        )
+        inside = items[fields.POOL].is_in(own)
+        items = items.with_columns(longer.zip_with(inside, items[fields.DIGEST]))
     return items
 
 
-def _spelled(items: pl.DataFrame, name: str) -> pl.Expr:
+def _spelled(items: Table, name: str) -> pl.Expr:
     if name not in items:
         return pl.lit(None, pl.String)
     text = pl.col(name).cast(pl.String)

@@ -114,7 +114,7 @@ def definitions(project: Project) -> dict[str, str]:
 def _in_plans(project: Project, items: pl.DataFrame) -> Iterator[tuple[_Recorded, set[str]]]:
     record = pl.col(fields.DIGEST).bin.head(RECORD_BYTES)
     for file, plan in _plans(project):
-        shared = _shared(plan.population.select(ROUND, record), items)
+        shared = _shared(plan.population.frame(ROUND, fields.DIGEST).select(ROUND, record), items)
         for each in plan.open.values():
             yield _Recorded(file, each, each.labelled, each.passed), shared.get(each.number, set())
 

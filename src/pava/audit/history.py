@@ -13,6 +13,7 @@ from pava.audit.model import RELEASED, ROUND, Plan, Round, RoundSummary
 from pava.audit.population import IS_RELEASED
 from pava.audit.survey import Survey
 from pava.contracts.project import Project
+from pava.spill import Table
 from pava.stats.looks import decide
 
 
@@ -60,9 +61,10 @@ def redefined(survey: Survey) -> set[int]:
     idle = [draw.round.number for draw in survey.draws.values() if not draw.now.released]
     if not idle:
         return set()
-    released = survey.items.filter(IS_RELEASED)[fields.ID].implode()
+    released = survey.items.filter(survey.items.compute(IS_RELEASED))[fields.ID].implode()
     shares = (
-        survey.plan.population.filter(pl.col(ROUND).is_in(idle), RELEASED)
+        survey.plan.population.frame(ROUND, fields.ID, RELEASED)
+        .filter(pl.col(ROUND).is_in(idle), RELEASED)
         .group_by(ROUND)
         .agg(pl.col(fields.ID).is_in(released).mean())
     )
@@ -70,7 +72,7 @@ def redefined(survey: Survey) -> set[int]:
 
 
 def spent(
-    rounds: Sequence[Round], population: pl.DataFrame, items: pl.DataFrame, pools: Collection[str]
+    rounds: Sequence[Round], population: Table, items: Table, pools: Collection[str]
 ) -> dict[str, tuple[int, ...]]:
     """For each pool, the labelled rounds since it last passed, by its name or by its items."""
     found: dict[str, set[int]] = {pool: set() for pool in pools}
@@ -83,9 +85,14 @@ def spent(
     if failed := [each.number for each in rounds if each.labelled and not each.passed]:
         number = pl.col(ROUND)
         last_pass = (number * number.is_in(passed)).max().over(fields.ID)
-        now = items.lazy().filter(pl.col(fields.POOL).is_in(list(pools)))
+        now = (
+            items.frame(fields.ID, fields.POOL)
+            .lazy()
+            .filter(pl.col(fields.POOL).is_in(list(pools)))
+        )
         pairs = (
-            population.lazy()
+            population.frame(ROUND, fields.ID)
+            .lazy()
             .filter(number.is_in(failed) & (number > last_pass) if passed else number.is_in(failed))
             .join(now.select(fields.ID, fields.POOL), on=fields.ID)
             .select(fields.POOL, ROUND)

@@ -7,6 +7,7 @@ import polars as pl
 from msgspec import Struct
 
 from pava import fields
+from pava.spill import Table
 
 FORMAT: Final = 1
 
@@ -62,7 +63,7 @@ class Round(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 @dataclass(frozen=True)
 class Plan:
     rounds: tuple[Round, ...]
-    population: pl.DataFrame
+    population: Table
     """The entries of every round, in the order of `population.ordered`."""
     stored_as: str | None = None
     """The digest of the file that holds this very population."""

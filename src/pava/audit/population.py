@@ -4,55 +4,62 @@ from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
+from blake3 import blake3
 from xxhash import xxh3_64_intdigest
 
-from pava import fields, storage
+from pava import fields
 from pava.audit.model import ENTRY, POPULATION, RELEASED, ROUND
-from pava.curate.model import Curation
+from pava.spill import Stack, Table, first_equal
 
 IS_RELEASED = pl.col(fields.FATE) == "released"
 
 
-def members(curation: Curation) -> pl.DataFrame:
-    return curation.members().frame()
-
-
-def entries(items: pl.DataFrame, rounds: Mapping[str, int]) -> pl.DataFrame:
-    """The items of these pools, as entries of the rounds with these numbers."""
+def in_rounds(items: Table, rounds: Mapping[str, int]) -> Table:
+    """The items as entries of their pools' rounds. The round is null where a pool has none."""
     number = pl.col(fields.POOL).replace_strict(rounds, default=None, return_dtype=pl.UInt32)
-    return (
-        items.lazy()
-        .select(number.alias(ROUND), *ENTRY, fields.FATE, IS_RELEASED.alias(RELEASED))
-        .drop_nulls(ROUND)
-        .sort(ROUND, *ENTRY, fields.FATE)
-        .collect()
-        .cast(POPULATION)
-    )
+    own = (items.compute(number).alias(ROUND), items.compute(IS_RELEASED).alias(RELEASED))
+    return items.select((*ENTRY, fields.FATE)).with_columns(own).select(POPULATION.names())
 
 
-def digests(population: pl.DataFrame) -> dict[int, str]:
+def entries(items: Table, rounds: Mapping[str, int]) -> Table:
+    """The entries of these pools' rounds, by round and then by id, as the items are."""
+    found = in_rounds(items, rounds)
+    return found.filter(found[ROUND].is_not_null()).sort(ROUND).settled()
+
+
+def digests(population: Table) -> dict[int, str]:
     """A digest of the ids, contents and verdicts of each round's entries."""
-    return {
-        int(part[ROUND][0]): storage.digest(b"\0".join(_spelled(part)))
-        for part in population.partition_by(ROUND)
-    }
+    hashers: dict[int, blake3] = {}
+    for frame in population.slices():
+        for (number,), part in frame.partition_by(ROUND, as_dict=True).items():
+            between = [b""] * (number in hashers)
+            hashers.setdefault(number, blake3()).update(b"\0".join(between + _spelled(part)))
+    return {number: hasher.hexdigest() for number, hasher in hashers.items()}
 
 
-def ordered(population: pl.DataFrame, seeds: Mapping[int, str]) -> pl.DataFrame:
+def ordered(old: Table, new: Table, seeds: Mapping[int, str]) -> Table:
     """Each entry once, by round: the accepted ones in the order of the draw, then the rejected.
 
     Content and verdict are hashed with the id. Were they not, an audited phantom that was repaired,
     or an audited true item whose verdict was corrected, would come back at the front.
     """
-    once = population.group_by(ROUND, *ENTRY, maintain_order=True).agg(
-        pl.col(fields.FATE).first(), pl.col(RELEASED).any()
-    )
+    both = Stack.of((old, new), new.folder) if old.height else new
+    firsts = first_equal([both], (ROUND, *ENTRY))
+    released = both[RELEASED]
+    both = both.with_columns(released.scatter(firsts.filter(released), True))
+    once = both.filter(firsts == pl.int_range(both.height, dtype=pl.UInt32, eager=True))
     keys = {number: int(seed[:16], 16) for number, seed in seeds.items()}
-    hashes = map(xxh3_64_intdigest, _spelled(once), map(keys.__getitem__, once[ROUND].to_list()))
-    draw = pl.lit(pl.Series(np.fromiter(hashes, np.uint64, once.height)))
-    return once.sort(ROUND, ~pl.col(fields.ACCEPTED), draw, fields.ID, fields.DIGEST).select(
-        *POPULATION
+
+    def lots(part: pl.DataFrame) -> pl.Series:
+        own = map(keys.__getitem__, part[ROUND].to_list())
+        hashes = map(xxh3_64_intdigest, _spelled(part), own)
+        return pl.Series("_lot", np.fromiter(hashes, np.uint64, part.height))
+
+    once = once.with_columns(
+        pl.concat(map(lots, once.select((ROUND, *ENTRY)).slices())),
+        (~once[fields.ACCEPTED]).alias("_rejected"),
     )
+    return once.sort(ROUND, "_rejected", "_lot").select(POPULATION.names()).settled()
 
 
 def _spelled(population: pl.DataFrame) -> list[bytes]:

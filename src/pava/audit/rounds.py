@@ -4,17 +4,17 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-import polars as pl
 from msgspec.structs import replace
 
 from pava import fields, storage
 from pava.audit import content, elsewhere, history, population, store
 from pava.audit.draw import Draw
-from pava.audit.model import ROUND, Plan, Round
+from pava.audit.model import Plan, Round
 from pava.audit.survey import Survey
 from pava.contracts.project import Project
 from pava.errors import UsageError, suggest
 from pava.findings import Decision
+from pava.spill import Table
 from pava.stats import planning
 from pava.stats.looks import decide
 
@@ -98,10 +98,8 @@ def advance(survey: Survey, request: Request, typed: Collection[str]) -> Advance
     for each in opened:
         rounds[each.number] = replace(each, census=actions[each.pool] == "census")
     # Entries that left stay in the population: without them an extension would be a recount.
-    changed = pl.col(ROUND).is_in(list(growing.values()))
     seeds = {number: each.seed for number, each in rounds.items()}
-    drawn = population.ordered(pl.concat([old.filter(changed), entries]), seeds)
-    whole = pl.concat([old.filter(~changed), drawn]).sort(ROUND, maintain_order=True)
+    whole = population.ordered(old, entries, seeds)
     return Advance(Plan(tuple(rounds.values()), whole, None, defined), actions, lowered_by)
 
 
@@ -155,7 +153,7 @@ def _opened(
     request: Request,
     earlier: list[Round],
     numbers: Mapping[str, int],
-    entries: pl.DataFrame,
+    entries: Table,
     typed: Collection[str],
 ) -> tuple[list[Round], dict[str, str]]:
     if not numbers:
@@ -197,8 +195,8 @@ def _opened(
             instrument=truth.instrument,
         )
 
-    items = survey.items.select(fields.ID, fields.POOL, fields.DIGEST)
-    items = items.filter(pl.col(fields.POOL).is_in(list(numbers)))
+    own = survey.items.filter(survey.items[fields.POOL].is_in(list(numbers)))
+    items = own.select((fields.ID, fields.POOL, fields.DIGEST)).frame()
     traces = elsewhere.traces(project, earlier, items, {*survey.given, *typed})
     opened, lowered_by = [], {}
     for pool in numbers:

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 from pava.audit import history, labels, rounds, sheet, store
 from pava.audit.draw import Draw
 from pava.audit.model import FORMAT, Plan
-from pava.audit.population import members
 from pava.audit.rounds import Action, Request
 from pava.audit.survey import Survey
 from pava.contracts.project import Project
@@ -71,7 +70,7 @@ def draw_sample(
     contract = project.contract
     if not contract.truths:
         raise project.error(("truth",), "say under `truth` what a label means and what gives it.")
-    before = Survey(project, members(curation), store.load(project))
+    before = Survey(project, curation.members(), store.load(project))
     typed = sheet.answered(project)
     plan, actions, lowered_by = rounds.advance(before, request, typed)
     changed = set(actions.values()) - {"unchanged"} or plan.open.keys() != before.draws.keys()

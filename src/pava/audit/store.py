@@ -5,13 +5,13 @@ from math import log2
 from pathlib import Path
 
 import msgspec
-import polars as pl
 from msgspec import Struct
 
 from pava import storage
 from pava.audit.model import FORMAT, POPULATION, ROUND, Plan, Round, RoundSummary
 from pava.contracts.project import Project
 from pava.errors import InputError
+from pava.spill import Table, read_parquet, write_parquet
 from pava.stats.looks import ALPHAS
 from pava.stats.planning import doubling
 
@@ -67,7 +67,7 @@ def load(project: Project, folder: Path | None = None) -> Plan:
     if (data := read(project, path)) is None:
         if any(folder.glob(_POPULATIONS)):
             raise InputError(f"{name} is missing, though a sample was drawn. {_RESTORE}")
-        return Plan((), pl.DataFrame(schema=POPULATION))
+        return Plan((), Table(0).with_nulls(POPULATION))
     try:
         text = storage.decode(data, name)
         if (version := msgspec.json.decode(text, type=_Versioned).format) != FORMAT:
@@ -85,7 +85,7 @@ def load(project: Project, folder: Path | None = None) -> Plan:
     file = _population_path(folder, stored.population)
     if (data := read(project, file)) is None or storage.digest(data) != stored.population:
         raise InputError(f"{shown(project, file)} is missing or was changed. {_RESTORE}")
-    population = pl.read_parquet(data)
+    population = read_parquet(data, project.cache_dir)
     numbers = [each.number for each in stored.rounds]
     if population.schema != POPULATION or population[ROUND].rle().struct[1].to_list() != numbers:
         raise InputError(f"{shown(project, file)} does not fit {name}. {_RESTORE}")
@@ -95,7 +95,7 @@ def load(project: Project, folder: Path | None = None) -> Plan:
 def save(project: Project, plan: Plan) -> None:
     """The population has a name of its own, so an interrupted save leaves the old plan whole."""
     if (digest := plan.stored_as) is None:
-        plan.population.rechunk().write_parquet(buffer := io.BytesIO(), statistics=False)
+        write_parquet(plan.population.slices(), buffer := io.BytesIO())
         digest = storage.digest(buffer.getvalue())
         write(project, _population_path(project.audit_dir, digest), buffer.getvalue())
     parts = (digest, plan.rounds, dict(sorted(plan.definitions.items())))

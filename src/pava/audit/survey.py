@@ -13,13 +13,12 @@ from pava.audit import content, elsewhere, labels, store
 from pava.audit.draw import UNANSWERED, UNSURE, Draw, Sizes
 from pava.audit.labels import Label
 from pava.audit.model import ENTRY, RELEASED, ROUND, LabelNotes, Plan
-from pava.audit.population import IS_RELEASED, members
+from pava.audit.population import IS_RELEASED, in_rounds
 from pava.contracts.project import Project
 from pava.contracts.truth import Truth
 from pava.curate.model import Curation
+from pava.spill import Table, first_equal
 from pava.stats.looks import Look
-
-_ROW, _RELEASING = "_row", "_releasing"
 
 
 class SampledItem(Struct, frozen=True):
@@ -35,7 +34,7 @@ class Survey:
     def __init__(
         self,
         project: Project,
-        items: pl.DataFrame,
+        items: Table,
         plan: Plan | None = None,
         given: Mapping[str, Sequence[Label]] | None = None,
     ) -> None:
@@ -48,10 +47,15 @@ class Survey:
         """The labels that count, by token."""
         self._digests: dict[object, str] = {}
         self._redefined: dict[str | None, bytes] = {}
-        totals = items.group_by(fields.POOL).agg(
-            pl.col(fields.ACCEPTED).sum(),
-            rejected=(~pl.col(fields.ACCEPTED)).sum(),
-            released=IS_RELEASED.sum(),
+        flags = items.frame(fields.POOL, fields.ACCEPTED)
+        totals = (
+            flags.with_columns(items.compute(IS_RELEASED).alias(RELEASED))
+            .group_by(fields.POOL)
+            .agg(
+                pl.col(fields.ACCEPTED).sum(),
+                rejected=(~pl.col(fields.ACCEPTED)).sum(),
+                released=pl.col(RELEASED).sum(),
+            )
         )
         self.sizes = {name: Sizes(*rest) for name, *rest in totals.iter_rows()}
         if plan is None and not self.plan.rounds:
@@ -130,30 +134,16 @@ class Survey:
         if not (rounds := self.plan.open):
             return []
         numbers = {pool: each.number for pool, each in rounds.items()}
-        number = pl.col(fields.POOL).replace_strict(numbers, default=None, return_dtype=pl.UInt32)
-        today = (
-            content.digested(self.items, {pool: each.reads for pool, each in rounds.items()})
-            .lazy()
-            .select(number.alias(ROUND), *ENTRY, IS_RELEASED.alias(_RELEASING))
-            .with_row_index(_ROW)
-        )
-        joined = (
-            self.plan.population.lazy()
-            .filter(pl.col(ROUND).is_in(list(numbers.values())))
-            .with_row_index("entry")
-            .join(today, on=[ROUND, *ENTRY], how="left", maintain_order="left_right")
-            .collect()
-        )
+        reads = {pool: each.reads for pool, each in rounds.items()}
+        today = in_rounds(content.digested(self.items, reads), numbers)
+        drawn = self.plan.population
+        drawn = drawn.filter(drawn[ROUND].is_in(list(numbers.values())))
         # Records that repeat both id and content share an entry. `items.unique` fails them.
-        if not (first := joined["entry"].is_first_distinct()).all():
-            joined = joined.filter(first)
-        joined = joined.rechunk()
-        owner, accepted = joined[ROUND].to_numpy(), joined[fields.ACCEPTED].to_numpy()
-        bound, releasing = (
-            joined[RELEASED].to_numpy(),
-            joined[_RELEASING].fill_null(False).to_numpy(),
-        )
-        rows = joined[_ROW].cast(pl.Int64).fill_null(-1).to_numpy()
+        found = first_equal([today, drawn], (ROUND, *ENTRY)).slice(today.height)
+        found = found.set(found >= today.height, None)
+        owner, accepted, bound = (drawn[n].to_numpy() for n in (ROUND, fields.ACCEPTED, RELEASED))
+        releasing = today.take(found)[RELEASED].fill_null(False).to_numpy()
+        rows = found.cast(pl.Int64).fill_null(-1).to_numpy()
         edges = np.searchsorted(owner, np.arange(len(self.plan.rounds) + 2)).tolist()
         draws = []
         for pool, each in sorted(rounds.items()):
@@ -170,7 +160,7 @@ class Survey:
             )
             draws.append(draw)
         # One gather for all rounds: each call into Polars costs as much as a pool's estimates.
-        chosen = joined[np.concatenate([edges[each.round.number] + each.chosen for each in draws])]
+        chosen = drawn.take(np.concatenate([edges[d.round.number] + d.chosen for d in draws]))
         ids, digests = iter(chosen[fields.ID].to_list()), iter(chosen[fields.DIGEST].to_list())
         for draw in draws:
             size = len(draw.chosen)
@@ -201,4 +191,4 @@ def _by_item(found: Sequence[Label]) -> dict[str, list[Label]]:
 
 def sampled(project: Project, curation: Curation) -> list[SampledItem]:
     """The items that the open rounds ask labels for."""
-    return Survey(project, members(curation)).sampled()
+    return Survey(project, curation.members()).sampled()

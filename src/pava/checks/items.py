@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
 
-import polars as pl
-
 from pava import fields
 from pava.checks.facts import Facts
 from pava.errors import count, some
@@ -18,9 +16,7 @@ def items_are_valid(facts: Facts) -> Iterator[Finding]:
     contract, curation = facts.project.contract, facts.curation
     line = facts.project.line("require", "max_invalid")
     invalid = curation.table.filter(curation.table[fields.FATE] == "invalid")
-    place = (fields.FILE, fields.BLOCK, fields.ORDINAL)
-    order = invalid.frame(*place).select(pl.arg_sort_by(place)).to_series()
-    first = invalid.take(order.head(EXAMPLES))
+    first = invalid.sort(fields.FILE, fields.BLOCK, fields.ORDINAL).slice(0, EXAMPLES)
     causes = (places(first, facts.index.files) + ": " + first[fields.INVALID]).head(5)
     sizes = dict(curation.table[fields.POOL].value_counts().iter_rows()) if invalid.height else {}
     shares: dict[str | None, tuple[int, int]] = {None: (invalid.height, curation.funnel.read)}

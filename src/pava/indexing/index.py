@@ -17,7 +17,7 @@ from pava.indexing.assemble import Assembly, Owner
 from pava.indexing.memory import RECORD, RecordedScans, Scans
 from pava.indexing.plan import Plan, make
 from pava.lineage.inputs import IndexedColumn, InputFile
-from pava.spill import Table, write_parquet
+from pava.spill import Table, read_parquet, write_parquet
 
 FORMAT = 1
 
@@ -137,12 +137,7 @@ def read_items(project: Project, header: IndexHeader) -> Table | None:
     path = _folder(project) / "items.parquet"
     if not path.is_file() or storage.file_digest(path) != header.items:
         return None
-    stored = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    table = Table(stored.select(pl.len()).collect().item(), project.cache_dir)
-    names = stored.collect_schema().names()
-    for group in ([name] for name in names) if table.spills else [names]:
-        table = table.with_columns(stored.select(group).collect())
-    return table
+    return read_parquet(path, project.cache_dir)
 
 
 def left_out(project: Project, index: Index) -> tuple[str, ...]:

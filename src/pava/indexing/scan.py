@@ -128,10 +128,10 @@ def _with_copies(index: Index, rows: Table) -> Table:
 def _shares(project: Project, rows: Table, columns: Sequence[str]) -> list[Table]:
     """The rows in file order, split between workers so that no block is read twice."""
     place = (fields.FILE, fields.BLOCK, fields.ORDINAL)
-    order = rows.frame(*place).select(pl.arg_sort_by(place)).to_series()
     needed = rows.select(name for name in (*LOCATORS, *columns) if name in rows)
-    ordered = replace(needed, folder=project.cache_dir).take(order).settled()
-    ordered, block = ordered.with_columns(order.alias(_ROW)), place[:2]
+    needed = replace(needed, folder=project.cache_dir)
+    numbers = pl.int_range(rows.height, dtype=pl.UInt32, eager=True).alias(_ROW)
+    ordered, block = needed.with_columns(numbers).sort(*place).settled(), place[:2]
     size = pl.col(fields.LENGTH).cast(pl.Int64)
     before = ordered.frame(*block, fields.LENGTH).select(*block, before=size.cum_sum() - size)
     share = before.select(pl.col("before").min().over(block) // workers.current().block_bytes)

@@ -10,7 +10,6 @@ import polars as pl
 from pava import fields, lock
 from pava.audit import history, labels
 from pava.audit.labels import Label
-from pava.audit.population import members
 from pava.audit.survey import Survey
 from pava.contracts.project import Project
 from pava.contracts.truth import Truth
@@ -27,7 +26,7 @@ _TOKEN = "_token"
 
 class Sample:
     def __init__(self, project: Project, index: Index, curation: Curation) -> None:
-        survey = Survey(project, members(curation))
+        survey = Survey(project, curation.members())
         if not survey.live:
             known = project.contract.truths and all(t.known for t in project.contract.truths)
             raise UsageError(
@@ -39,7 +38,7 @@ class Sample:
         rows = [row for draw in survey.live for row in draw.rows[draw.present].tolist()]
         tokens = [draw.tokens[at] for draw in survey.live for at in draw.present.tolist()]
         # Only accepted items are cut or edited, so the result of a filter would tell the verdict.
-        whole = survey.items[rows].drop(fields.KEPT, fields.EDITS, strict=False)
+        whole = survey.items.take(rows).drop(fields.KEPT, fields.EDITS).frame()
         self._rows = whole.with_columns(pl.Series(_TOKEN, tokens, pl.String)).sort(_TOKEN)
         self.truths: dict[str, Truth] = {
             token: truth

@@ -25,8 +25,9 @@ ITEM_TRUTH, ITEM_WEIGHT, ITEM_MARKS = "_truth", "_weight", "_marks"
 ITEM_RELEASED = "_is_released"
 
 
-def with_labels(survey: Survey, draws: Sequence[Draw], known: Table) -> Table:
-    """The survey's items, as `known`, with the truth, weight and marks of the sampled ones."""
+def with_labels(survey: Survey, draws: Sequence[Draw]) -> Table:
+    """The items with the truth, weight and marks of the sampled ones."""
+    known = survey.items
     items = known.frame(ITEM_TRUTH, ITEM_WEIGHT)
     answers, weights = np.full(items.height, UNANSWERED, np.int8), np.full(items.height, np.nan)
     marks: dict[int, list[int]] = {}

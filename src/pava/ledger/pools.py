@@ -46,7 +46,7 @@ def measure(project: Project, curation: Curation) -> Ledger:
         pools[name] = replace(pools[name], evidence=evidence, audited=pools[name].size)
     notes = None
     if any(pool.truth and pool.evidence is None for pool in pools.values()):
-        survey = Survey(project, items.frame())
+        survey = Survey(project, items)
         draws = [
             draw for pool, draw in survey.draws.items() if pool in pools and survey.truth_for(pool)
         ]
@@ -54,7 +54,7 @@ def measure(project: Project, curation: Curation) -> Ledger:
         for draw in draws:
             name = draw.round.pool
             pools[name] = _sampled(survey, draw, replace(pools[name], rounds=summaries[name]))
-        items, notes = with_labels(survey, draws, items), survey.notes()
+        items, notes = with_labels(survey, draws), survey.notes()
     table = table_of(project, items)
     estimated = estimate(list(pools.values()), table)
     weak = tuple(_weak_parts(project, items, estimated))

@@ -11,7 +11,6 @@ import polars as pl
 from xxhash import xxh3_64_intdigest
 
 from pava import fields, storage
-from pava.audit.population import members
 from pava.contracts import uses
 from pava.contracts.instrument import Command, Limits, code_digest
 from pava.contracts.model import Contract
@@ -123,7 +122,8 @@ def _parents(
     )
     key = (fields.POOL, fields.ID)
     rows = (
-        members(curation)
+        curation.members()
+        .frame()
         .join(chosen, on=key, how="semi")
         .sort(*key, fields.DIGEST)
         .unique(key, keep="first", maintain_order=True)

@@ -156,9 +156,7 @@ def _public_places(rows: "Table", files: Sequence[InputFile], column_map: Column
     name = pl.col("id")
     short = after + name.str.strip_prefix(before)
     ids = pl.when(invalid, name.str.starts_with(before)).then(short).otherwise(name)
-    frame = rows.frame("id", "file").select(id=ids)
-    order = frame.select(pl.arg_sort_by("id", maintain_order=True)).to_series()
-    return rows.with_columns(frame).take(order).settled()
+    return rows.with_columns(rows.frame("id", "file").select(id=ids)).sort("id").settled()
 
 
 def public_invalid(text: pl.Expr) -> pl.Expr:

@@ -8,7 +8,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pava import fields
-from pava.audit.population import members
 from pava.curate.model import Curation
 from pava.errors import count, some
 from pava.ledger.model import TRUTH, Ledger, PoolLedger
@@ -49,7 +48,7 @@ class Labelled:
 
 
 def split(curation: Curation, ledger: Ledger) -> tuple[pl.DataFrame, list[Labelled]]:
-    items, table = members(curation), ledger.labels
+    items, table = curation.members().frame(), ledger.labels
     truth = pl.col(TRUTH)
     label = pl.when(truth).then(TRUE).when(~truth).then(FALSE).otherwise(UNSURE).alias("label")
     if table.height == items.height:

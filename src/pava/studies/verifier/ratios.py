@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from pava import fields
-from pava.audit.population import IS_RELEASED, members
+from pava.audit.population import IS_RELEASED
 from pava.contracts.metrics import Ratio
 from pava.contracts.project import Project
 from pava.curate.model import Curation
@@ -17,7 +17,7 @@ from pava.studies.verifier.model import RatioFacts, RatioPart
 
 
 def measure(project: Project, curation: Curation, name: str, ratio: Ratio) -> RatioFacts:
-    items, keys = members(curation), ("metrics", "ratios", name)
+    items, keys = curation.members().frame(), ("metrics", "ratios", name)
     if ratio.over != "all":
         items = items.filter(IS_RELEASED if ratio.over == "released" else pl.col(fields.ACCEPTED))
     y = declared.numbers(project, (*keys, "numerator"), items, ratio.numerator)
