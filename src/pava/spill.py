@@ -70,8 +70,14 @@ class _File:
         tables = [pa.ipc.open_stream(buffer.slice(at)).read_all() for at in self.ends[:-1]]
         whole: Any = pl.from_arrow(pa.concat_tables(tables), rechunk=False)
         picked = _picked(whole.to_series(), rows)
-        if hasattr(mapped, "madvise"):  # Picked text keeps the mapping, with all that was read.
-            mapped.madvise(mmap.MADV_DONTNEED)
+        # Gathered text still points into the mapping, and so keeps every page that was read.
+        if isinstance(rows, pl.Series) and picked.dtype in (pl.String, pl.Binary):
+            if 4 * len(rows) < whole.height or not rows.is_sorted():
+                starts = range(0, len(picked) or 1, SLICE_ROWS)
+                copies = (pl.Series(picked.slice(at, SLICE_ROWS).to_arrow()) for at in starts)
+                picked = pl.concat(copies, rechunk=True)
+            if hasattr(mapped, "madvise"):
+                mapped.madvise(mmap.MADV_DONTNEED)
         return picked
 
 
@@ -259,7 +265,7 @@ class Stack:
 def first_equal(tables: Sequence[Table], keys: Sequence[str]) -> pl.Series:
     """For each row of the tables, counted through, the first row that has the same keys."""
     height = sum(table.height for table in tables)
-    count = height // (2 * _most_rows() + 1) + 1 if any(t.spills for t in tables) else 1
+    count = height // (_most_rows() + 1) + 1 if any(t.spills for t in tables) else 1
     # Equal rows have equal hashes, so each share of the hashes can be settled alone.
     share = (pl.struct(keys).hash() % count if count > 1 else pl.lit(0)).cast(pl.UInt32)
     shares = [table.compute(share) for table in tables]
@@ -273,8 +279,8 @@ def first_equal(tables: Sequence[Table], keys: Sequence[str]) -> pl.Series:
     return pl.Series(firsts)
 
 
-def read_parquet(source: Path | bytes, folder: Path) -> Table:
-    stored = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+def read_parquet(path: Path, folder: Path) -> Table:
+    stored = pl.scan_parquet(path, glob=False, hive_partitioning=False)
     table = Table(stored.select(pl.len()).collect().item(), folder)
     names = stored.collect_schema().names()
     for group in ([name] for name in names) if table.spills else [names]:

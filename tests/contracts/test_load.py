@@ -70,6 +70,12 @@ def test_what_is_no_contract_exits_2(corpus, text):
     assert result.stderr.startswith("error: contracts/release.yaml")
 
 
+@pytest.mark.parametrize("key", ["ranking", "studies", "schema", "when_rho_above"])
+def test_a_requirement_that_was_left_empty_is_refused(corpus, key):
+    corpus.contract(require={"precision": 0.9, key: None})
+    assert f"`{key}` is empty" in corpus.run("lint").stderr
+
+
 def test_names_keep_their_spelling(corpus):
     extra = "version: 1.10\nverifier: {name: no, version: 2024-11-20, accept: reward > 0}\n"
     contract = loaded(corpus, BASE + extra + "pools: {by: model, withhold: [007]}\n").contract

@@ -309,3 +309,12 @@ def test_a_possible_secret_warns_unless_the_contract_is_strict(corpus):
     assert [each.status for each in findings(pava.check())] == ["fail"]
     project(corpus, item, secrets={"strict": True}, filters=[{"name": "k", "redact": "secrets"}])
     assert [each.status for each in findings(pava.check())] == ["pass"]
+
+
+def test_short_texts_are_screened_together_as_they_would_be_alone():
+    key = b"ghp_" + b"a1B2" * 9
+    # The halves of a key in two neighbours make their group suspect, but neither of them.
+    texts = [b"plain"] * 9000 + [key[:20], key[20:], key] + [b"plain"] * 9000
+    found = engine.each_may_hold(texts)
+    assert [row for row, cued in enumerate(found) if cued] == [9002]
+    assert (len(found), engine.each_may_hold([])) == (len(texts), [])

@@ -11,8 +11,9 @@ import pytest
 from released import release
 
 import pava
+from pava.contracts.load import load
 from pava.errors import InputError
-from pava.indexing import parse, reread
+from pava.indexing import files, parse, reread
 
 FILTERS = [
     {"name": "long", "drop": "n_steps > 5"},
@@ -133,3 +134,14 @@ def test_packed_files_are_unpacked_once_and_leave_no_copy(corpus, monkeypatch):
     assert [row["messages"] for row in rows] == [record["messages"] for record in records[:30]]
     assert not Path(".pava/scratch").exists()
     assert release() == rows
+
+
+def test_many_small_files_are_surveyed_in_processes_with_the_same_result(corpus, monkeypatch):
+    for number in range(6):
+        corpus.write(f"raw/{number}.json", corpus.item(number))
+    corpus.contract(sources=[{"path": "raw/*.json"}])
+    by_threads = files.survey(load())
+    monkeypatch.setattr(files, "_MANY_FILES", 2)
+    with pava.execution(workers=2):
+        assert files.survey(load()) == by_threads
+    assert len(by_threads) == 6

@@ -83,9 +83,11 @@ def load(project: Project, folder: Path | None = None) -> Plan:
     if not intact or not all(_sound(each, at) for at, each in enumerate(stored.rounds, 1)):
         raise InputError(f"{name} was changed after `pava sample` wrote it. {_RESTORE}")
     file = _population_path(folder, stored.population)
-    if (data := read(project, file)) is None or storage.digest(data) != stored.population:
+    with storage.reaching(shown(project, file)):
+        found = file.is_file() and storage.file_digest(file)
+    if found != stored.population:
         raise InputError(f"{shown(project, file)} is missing or was changed. {_RESTORE}")
-    population = read_parquet(data, project.cache_dir)
+    population = read_parquet(file, project.cache_dir)
     numbers = [each.number for each in stored.rounds]
     if population.schema != POPULATION or population[ROUND].rle().struct[1].to_list() != numbers:
         raise InputError(f"{shown(project, file)} does not fit {name}. {_RESTORE}")
