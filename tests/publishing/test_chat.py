@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 from released import release
 
+import pava
 from pava import steps
 from pava.errors import RecordError
 from pava.publishing import chat, reading
@@ -212,8 +213,9 @@ def test_a_release_has_the_cuts_the_prompt_and_the_tools(corpus):
     assert (second["tools"], second["messages"][0]["role"]) == (None, "user")
 
     corpus.write("raw/a.jsonl", [items[0] | {"defs": "search"}])
-    ran = corpus.run("release")
-    assert ran.exit_code == 2 and 'item "i0000": "defs" cannot become `tools`' in ran.output
+    (found,) = [each for each in pava.gate().findings if each.status == "fail"]
+    assert (found.check, found.subject, found.items) == ("release.chat", "defs", ("i0000",))
+    assert corpus.run("release").exit_code == 1
 
 
 @pytest.mark.parametrize(

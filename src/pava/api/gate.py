@@ -19,7 +19,7 @@ from pava.indexing.memory import RECORD
 from pava.ledger import content, filters, probes, suites
 from pava.ledger.model import Ledger
 from pava.lineage import store
-from pava.publishing import columns, remote, splits
+from pava.publishing import columns, convertible, remote, splits
 from pava.publishing.publish import publish
 from pava.report import metrics
 from pava.report.destination import check_folder
@@ -98,8 +98,8 @@ def gather(run: Run, ledger: Ledger | None, data_docs: Path | None = None) -> Fa
 
 def judged(facts: Facts) -> Report:
     """The contract's checks, and that a release could be made, which no waiver can settle."""
-    rows = facts.curation.released
-    return compile_report(facts, splits.findings(facts.project, facts.index, rows))
+    known = (facts.project, facts.index, facts.curation.released)
+    return compile_report(facts, [*splits.findings(*known), *convertible.findings(*known)])
 
 
 def _decide(

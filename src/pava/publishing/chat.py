@@ -37,7 +37,7 @@ def messages(
     source = whole.messages
     chat = _Chat(style, taken={call.id for message in source for call in message.calls})
     present = {(message.role, message.text) for message in whole.opening}
-    for message in _prompt(system):
+    for message in prompt(system):
         if (message.role, message.text) not in present:
             chat.add(message, masked=True)
     masked = _masked_entries(raw)
@@ -60,7 +60,7 @@ def tools(raw: rawjson.Json | None) -> bytes | None:
     return rawjson.dumps([_definition(tool) for tool in value])
 
 
-def _prompt(raw: rawjson.Json | None) -> Sequence[Message]:
+def prompt(raw: rawjson.Json | None) -> Sequence[Message]:
     """Text, or a list of messages where the source keeps the request apart from the response."""
     value = None if raw is None else rawjson.loads(raw)
     if raw and isinstance(value, list) and any(isinstance(m, dict) and "role" in m for m in value):

@@ -7,7 +7,7 @@ import polars as pl
 from msgspec import Struct
 
 from pava import fields, rawjson
-from pava.errors import InputError, RecordError
+from pava.errors import RecordError
 from pava.indexing import reread
 from pava.indexing.reread import Item, Request
 from pava.lineage.inputs import ColumnType
@@ -74,13 +74,20 @@ def _cells(items: list[Item], column: Column, style: chat.Style) -> list[rawjson
 
 
 def _converted(item: Item, column: Column, style: chat.Style) -> bytes | None:
-    try:
-        if column.conversion == "tools":
-            return chat.tools(item.cell(column.sources[0]))
-        system = item.cell(column.sources[1]) if column.sources[1:] else None
-        return chat.messages(item.all_steps(), item.layout.dialect, item.kept, system, style)
-    except RecordError as error:
-        # The steps were read at ingest, so the fault lies in the last source.
-        raise InputError(
-            f'item "{item.id}": "{column.sources[-1]}" cannot become `{column.name}`: {error}'
-        ) from None
+    if column.conversion == "tools":
+        return chat.tools(item.cell(column.sources[0]))
+    system = item.cell(column.sources[1]) if column.sources[1:] else None
+    return chat.messages(item.all_steps(), item.layout.dialect, item.kept, system, style)
+
+
+def chat_faults(key: str, name: str, items: list[Item]) -> list[str]:
+    """Why each item's cell cannot serve as `system` or `tools`; empty where it can."""
+
+    def fault(item: Item) -> str:
+        try:
+            (chat.tools if key == "tools" else chat.prompt)(item.cell(name))
+        except RecordError as error:
+            return ascii(str(error))[1:-1]
+        return ""
+
+    return [fault(item) for item in items]
