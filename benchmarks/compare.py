@@ -30,7 +30,9 @@ COLD = {
     "tau-bench": "1.6 GB of tau-bench runs",
     "1m": "1 million short items",
     "10m": "10 million short items",
+    "files": "100,000 files of one short item",
 }
+ALONE = ("10gb", "1m", "10m", "files")
 
 
 def run(command, folder, watch=False):
@@ -89,13 +91,9 @@ def row(work, ours, peers, peak=None):
 def cold(name):
     root = project(ARGS.work, name, ARGS.tau_bench)
     _, peak, released = cold_pava(root, watch=True)  # This also warms the page cache.
-    names = (
-        []
-        if name in ("10gb", "10m", "1m")
-        else ["datatrove", "polars", *["usual"] * (name == "1gb")]
-    )
+    names = [] if name in ALONE else ["datatrove", "polars", *["usual"] * (name == "1gb")]
     ours, theirs = [], {each: [] for each in names}
-    for _ in range(ARGS.runs if names else 1):
+    for _ in range(ARGS.runs):
         ours.append(cold_pava(root)[0])
         for each in names:
             seconds, rows = peer(each, root)
@@ -106,8 +104,53 @@ def cold(name):
     peers = {each: statistics.median(times) for each, times in theirs.items()}
     row(f"cold `pava release`, {COLD[name]}", statistics.median(ours), peers, peak)
     if name == "1gb":
-        warm(root, {each: peers[each] for each in ("datatrove", "polars")})
-    clear(root, ".pava", "lineage", "release")
+        peers.pop("usual")
+        new_labels(root, peers)
+        warm(root, peers)
+    if name == "10m":
+        sampled_release(root)
+    clear(root, ".pava", "lineage", "release", "releases", "audit")
+
+
+def sampled(root, name, *changes):
+    """Writes a contract whose truth comes from a sample, and returns the option that names it."""
+    text = (HERE / "release.yaml").read_text()
+    labels = f"labels: audit/{name}/sample.csv, show: [correct]"
+    for old, new in (("known: correct", labels), ("0.9,", "0.8,"), ("0.01", "0.05"), *changes):
+        text = text.replace(old, new)
+    (root / f"contracts/{name}.yaml").write_text(text)
+    clear(root, f"audit/{name}", f"lineage/{name}")
+    return ["-c", f"contracts/{name}.yaml"]
+
+
+def answers(root, name):
+    """The sheet, and its lines once they are answered."""
+    sheet = root / f"audit/{name}/sample.csv"
+    rows = (line.split(",") for line in sheet.read_text("utf-8-sig").splitlines()[1:])
+    return sheet, ["item,truth\n", *(f"{cells[0]},{cells[-1]}\n" for cells in rows)]
+
+
+def sampled_release(root):
+    option = sampled(root, "sampled")
+    run([*PAVA, "ingest", *option], root)
+    seconds, peak, _ = run([*PAVA, "sample", *option], root, watch=True)
+    row("`pava sample`, 10 million indexed items", seconds, {}, peak)
+    sheet, lines = answers(root, "sampled")
+    sheet.write_text("".join(lines))
+    seconds, peak, _ = run([*PAVA, "release", *option], root, watch=True)
+    row("`pava release` with that sample", seconds, {}, peak)
+
+
+def new_labels(root, peers):
+    option, times = sampled(root, "sampled"), []
+    run([*PAVA, "sample", *option], root)
+    run([*PAVA, "gate", *option], root)
+    sheet, lines = answers(root, "sampled")
+    for number in range(1, ARGS.runs + 1):
+        sheet.write_text("".join(lines[: len(lines) * number // ARGS.runs]))
+        times.append(run([*PAVA, "gate", *option], root)[0])
+    row("`pava gate` after new labels, 1 GB", statistics.median(times), peers)
+    clear(root, "audit", "lineage/sampled")
 
 
 def warm(root, peers):
@@ -120,6 +163,7 @@ def warm(root, peers):
     finally:
         contract.write_text(text)
     row("`pava gate` after a new threshold, 1 GB", statistics.median(times), peers)
+    clear(root, ".pava")  # Another contract's index would keep the shard's parts.
     last = sorted((root / "raw").iterdir())[-1]
     last.rename(root / "aside")
     try:
@@ -138,20 +182,11 @@ def sampled_pools():
     """The same items in 10 pools and in 1,000, each with an answered sample."""
     root = project(ARGS.work, "short")
     for count in (10, 1000):
-        text = (HERE / "release.yaml").read_text()
-        text = text.replace("known: correct", f"labels: audit/p{count}/sample.csv, show: [correct]")
-        bucket = f'  bucket: {{expr: "CAST(substr(task, 6) AS BIGINT) % {count}"}}\nid: id'
-        text = text.replace("\nid: id", f"\n{bucket}").replace("[source]", "[bucket]")
-        (root / f"contracts/p{count}.yaml").write_text(
-            text.replace("0.9,", "0.8,").replace("0.01", "0.05")
-        )
-        option = ["-c", f"contracts/p{count}.yaml"]
-        clear(root, f"audit/p{count}")
+        bucket = f'\n  bucket: {{expr: "CAST(substr(task, 6) AS BIGINT) % {count}"}}\nid: id'
+        option = sampled(root, f"p{count}", ("\nid: id", bucket), ("[source]", "[bucket]"))
         run([*PAVA, "sample", *option], root)
-        sheet = root / f"audit/p{count}/sample.csv"
-        _, *lines = sheet.read_text("utf-8-sig").splitlines()
-        answers = (f"{line.split(',')[0]},{line.split(',')[-1]}\n" for line in lines)
-        sheet.write_text("item,truth\n" + "".join(answers))
+        sheet, lines = answers(root, f"p{count}")
+        sheet.write_text("".join(lines))
         times = [run([*PAVA, "gate", *option], root)[0] for _ in range(ARGS.runs)]
         row(f"`pava gate`, 600,000 items in {count:,} sampled pools", statistics.median(times), {})
     clear(root, ".pava", "lineage", "audit")

@@ -35,6 +35,10 @@ def project(work, name, tau_bench=None):
             )
         elif name == "tau-bench":
             repeat_tau_bench(tau_bench, raw)
+        elif name == "files":
+            with open(project(work, "1m") / "raw/shard-000.jsonl", "rb") as lines:
+                for number, line in zip(range(100_000), lines, strict=False):
+                    (raw / f"{number}.json").write_bytes(line)
         else:
             for shard in sorted((project(work, "1gb") / "raw").iterdir()):
                 REPACKED[name](shard, raw)
