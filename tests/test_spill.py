@@ -1,7 +1,9 @@
 """A table gives what a plain frame gives, wherever its columns lie."""
 
 import io
+import resource
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -84,6 +86,29 @@ def test_a_column_that_is_changed_stays_as_it_was_in_the_table(tmp_path):
         table["text"].scatter(0, "z")
         assert table.frame().rows() == [(1, "a"), (2, "b")]
     assert not any(tmp_path.iterdir())
+
+
+@contextmanager
+def limited(kind, most):
+    before = resource.getrlimit(kind)
+    resource.setrlimit(kind, (most, before[1]))
+    try:
+        with pava.execution(block_bytes=16):
+            yield
+    finally:
+        resource.setrlimit(kind, before)
+
+
+def test_a_wide_table_is_not_stopped_by_the_limit_on_open_files_of_macos(tmp_path):
+    frame = pl.DataFrame({f"c{n}": [n, 1] for n in range(300)})
+    with limited(resource.RLIMIT_NOFILE, 256):
+        assert_frame_equal(Table.of(frame, tmp_path).frame(), frame)
+
+
+def test_a_full_disk_is_named(tmp_path):
+    with pytest.raises(OSError) as raised, limited(resource.RLIMIT_FSIZE, 100):
+        Table.of(pl.DataFrame({"n": range(999)}), tmp_path)
+    assert (raised.value.filename, raised.value.strerror) == (str(tmp_path), "File too large")
 
 
 def test_parquet_comes_back_whole(tmp_path):

@@ -6,7 +6,9 @@ columns or on a slice at a time, and keep the table, never a frame of it.
 """
 
 import mmap
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -20,6 +22,7 @@ import polars as pl
 from pava import workers
 
 SLICE_ROWS = 1 << 17
+_OPEN_FILES = 10_240
 _Rows = pl.Series | range
 
 
@@ -42,12 +45,24 @@ def _within(own: _Rows | None, wanted: _Rows) -> _Rows:
     return own[wanted.start : wanted.stop] if isinstance(wanted, range) else wanted + own.start
 
 
+def _allow_open_files() -> None:
+    """Each column and each mapping holds a descriptor, and a shell may grant as few as 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if soft < (wanted := min(hard, _OPEN_FILES)):
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 class _File:
     """One column, as pieces in Arrow's own layout."""
 
     def __init__(self, folder: Path) -> None:
+        _allow_open_files()
         folder.mkdir(parents=True, exist_ok=True)
-        self.file = TemporaryFile(dir=folder)  # noqa: SIM115
+        self.folder, self.file = folder, TemporaryFile(dir=folder)  # noqa: SIM115
         finalize(self, self.file.raw.close)  # Not its buffer, whose flush a full disk would fail.
         self.ends = [0]
 
@@ -55,10 +70,13 @@ class _File:
         import pyarrow as pa
 
         table = piece.rechunk().to_frame().to_arrow(compat_level=pl.CompatLevel.newest())
-        with pa.ipc.new_stream(self.file, table.schema) as writer:
-            writer.write_table(table)
-        self.file.write(bytes(-self.file.tell() % 64))
-        self.file.flush()
+        try:
+            with pa.ipc.new_stream(self.file, table.schema) as writer:
+                writer.write_table(table)
+            self.file.write(bytes(-self.file.tell() % 64))
+            self.file.flush()
+        except OSError as error:  # Not an InputError, for which an unreadable plan is passed over.
+            raise OSError(error.errno, error.strerror, str(self.folder)) from None
         self.ends.append(self.file.tell())
         return self
 
