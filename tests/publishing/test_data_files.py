@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import pava
 from pava import workers
 from pava.api.stages import opened
 from pava.errors import ContractError, InputError
@@ -225,3 +226,22 @@ def test_slugs_are_readable_distinct_and_stay_in_their_folder():
     assert all(
         s[0].isalnum() and s.isascii() and "/" not in s and len(s) < 80 for s in found.values()
     )
+
+
+def test_text_that_an_expression_made_null_is_not_in_the_digest(corpus):
+    notes = ["kept", "gone", "a note that is longer than a view"]
+    corpus.write("raw/a.jsonl", [corpus.item(n, note=notes[n % 3]) for n in range(9)])
+    columns = {name: name for name in ("id", "group", "ok", "correct", "note")}
+    columns["short"] = {"expr": "nullif(note, 'gone')", "nullable": True}
+    corpus.contract(columns=columns)
+    assert pava.release().decision == "pass"
+    assert pava.verify().faults == ()
+
+
+@pytest.mark.parametrize("filters", [[], [{"name": "cut", "keep_last": 3}]])
+def test_a_column_without_any_value_is_released(corpus, filters):
+    corpus.write("raw/a.jsonl", [corpus.item(n, error=None) for n in range(3)])
+    columns = {name: name for name in ("id", "group", "ok", "correct")}
+    corpus.contract(columns=columns | {"error": {"nullable": True}}, filters=filters)
+    assert pava.release().decision == "pass"
+    assert pq.read_table("release/data/a")["error"].to_pylist() == [None] * 3

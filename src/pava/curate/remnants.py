@@ -27,8 +27,7 @@ def find(project: Project, index: Index, released: Table) -> dict[str, pl.DataFr
     names = tuple(
         name
         for name in cells.released_text(project, index)
-        if name != steps
-        and (name not in rows or (rows[name].str.len_bytes() >= _GRAM + _FEWEST).any())
+        if name != steps and (name not in rows or _has_long(rows[name]))
     )
     if not names:
         return {}
@@ -79,3 +78,8 @@ def _step(deleted: list[tuple[int, grams.Hashes]], column: grams.Hashes) -> str:
 
 def _set(letters: bytes) -> grams.Hashes:
     return grams.distinct(grams.hashes(letters, _GRAM))
+
+
+def _has_long(texts: pl.Series) -> bool:
+    """A column without a value has no type."""
+    return (texts.cast(pl.String).str.len_bytes() >= _GRAM + _FEWEST).any()

@@ -54,7 +54,9 @@ def _column(array: Any, kind: ColumnType, shape: blake3, values: blake3) -> NDAr
     if kind in ("str", "json"):
         bounds, data = arrays.texts(array)
         sizes = np.diff(bounds)
-        values.update(data[bounds[0] : bounds[-1]].cast("B"))
+        # Arrow lets a null keep its old bytes, which the file does not hold.
+        edges, held = arrays.texts(array.drop_null()) if sizes[~valid].any() else (bounds, data)
+        values.update(held[edges[0] : edges[-1]].cast("B"))
         sums = [xxh3_64_intdigest(data[start:end]) for start, end in pairwise(bounds.tolist())]
         words = np.array(sums, np.uint64)
     else:

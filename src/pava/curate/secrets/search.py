@@ -53,7 +53,7 @@ def in_items(project: Project, index: Index, rows: Table) -> dict[int, list[Secr
         )
         for at in (results != "").arg_true():
             found[cued[at]] += msgspec.json.decode(results[at], type=list[Secret])
-    for name in (name for name in names if name in rows):
+    for name in (name for name in names if not rows.is_null(name)):
         is_json = index.columns[name].type == "json"
         suspects = list(_cued(rows[name], name))
         for row, (value, changes) in zip(
