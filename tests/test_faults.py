@@ -100,6 +100,17 @@ def test_a_disk_that_fills(corpus, previous):
     assert corpus.run("release").exit_code == 0
 
 
+def test_a_lineage_that_cannot_be_written_beside_the_data(corpus, previous, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("pava.publishing.publish.write_parquet", full)
+    result = corpus.run("release")
+    assert (result.exit_code, files("release")) == (2, previous)
+    assert ".parquet: No space left on device" in result.stderr
+    assert not list(Path().glob(".release*"))
+
+
 def test_a_worker_that_is_killed(corpus, previous):
     corpus.write("checks/f.py", "import os\ndef keep(item):\n    os.kill(os.getpid(), 9)\n")
     corpus.contract(filters=[{"name": "f", "run": "checks/f.py:keep"}])

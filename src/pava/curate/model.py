@@ -56,7 +56,7 @@ class Removals:
     """
 
     rows: NDArray[np.int64]
-    """Each item's row in `Curation.items`."""
+    """Each item's row in `Curation.table`."""
     starts: NDArray[np.int64]
     """One longer than `rows`. All zero where the contract has no steps."""
     dropped_by: NDArray[np.int16]

@@ -42,11 +42,11 @@ def survey(project: Project) -> list[Found]:
         ]
     step = len(wanted) // 64 + 1
     batches = [wanted[start : start + step] for start in range(0, len(wanted), step)]
-    look = partial(_look_at, str(project.root), workers.current().block_bytes)
+    root = str(project.root)
+    look = partial(_look_at, root, workers.current().block_bytes)
     # Small local files keep the interpreter busy, so threads would only queue for it.
     busy = len(wanted) > _MANY_FILES and not storage.is_remote(wanted[0][0])
     found = list(chain.from_iterable(workers.run_reads(look, batches, processes=busy)))
-    root = str(project.root)
     for file, _ in found:
         if file.role == "source":
             key = (normpath(join(root, file.path)), contract.sources[file.number].records)

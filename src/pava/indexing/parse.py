@@ -143,20 +143,18 @@ class _Batch:
         columns = [series for name in layout.columns for series in self._column(name)]
         for row, problem in self.steps.problems.items():
             self._refuse(row, problem)
-        invalid = pl.Series(fields.INVALID, [p and _printable(p) for p in self.problems], pl.String)
+        pointers = [(p := record.pointer) and _printable(p) for record in records]
         return pl.DataFrame(
             [
                 pl.Series(MEMBER, self.members, pl.UInt32),
                 pl.Series(fields.ORDINAL, self.ordinals, pl.UInt32),
                 pl.Series(fields.LINE, [r.line for r in records], pl.UInt32),
-                pl.Series(
-                    fields.POINTER, [(p := r.pointer) and _printable(p) for r in records], pl.String
-                ),
+                pl.Series(fields.POINTER, pointers, pl.String),
                 pl.Series(fields.OFFSET, [r.offset for r in records], pl.UInt64),
                 pl.Series(fields.LENGTH, list(map(len, texts)), pl.UInt32),
                 pl.Series(fields.DIGEST, list(map(record_digest, texts)), pl.Binary),
                 pl.Series(fields.CHECKSUM, list(map(checksum, texts)), pl.UInt64),
-                invalid,
+                pl.Series(fields.INVALID, [p and _printable(p) for p in self.problems], pl.String),
                 pl.Series(fields.CUED, engine.each_may_hold(texts), pl.Boolean),
                 *columns,
                 *self.steps.series(),

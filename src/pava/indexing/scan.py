@@ -127,11 +127,11 @@ def _with_copies(index: Index, rows: Table) -> Table:
 
 def _shares(project: Project, rows: Table, columns: Sequence[str]) -> list[Table]:
     """The rows in file order, split between workers so that no block is read twice."""
-    place = (fields.FILE, fields.BLOCK, fields.ORDINAL)
+    block = (fields.FILE, fields.BLOCK)
     needed = rows.select(name for name in (*LOCATORS, *columns) if name in rows)
     needed = replace(needed, folder=project.cache_dir)
     numbers = pl.int_range(rows.height, dtype=pl.UInt32, eager=True).alias(_ROW)
-    ordered, block = needed.with_columns(numbers).sort(*place).settled(), place[:2]
+    ordered = needed.with_columns(numbers).sort(*block, fields.ORDINAL).settled()
     size = pl.col(fields.LENGTH).cast(pl.Int64)
     before = ordered.frame(*block, fields.LENGTH).select(*block, before=size.cum_sum() - size)
     share = before.select(pl.col("before").min().over(block) // workers.current().block_bytes)
@@ -145,11 +145,8 @@ def _keys(index: Index, rows: Rows, columns: Sequence[str]) -> pl.Series:
         pl.col(n).cast(pl.String) if rows[n].dtype.is_float() else pl.col(n) for n in varying
     )
     state = pl.struct("_source", *spelled).struct.json_encode()
-    states = (
-        pl.DataFrame([source.alias("_source"), *(rows[n] for n in varying)])
-        .select(state)
-        .to_series()
-    )
+    values = pl.DataFrame([source.alias("_source"), *(rows[n] for n in varying)])
+    states = values.select(state).to_series()
     # The keys are stored, and a column's value may be a hidden answer.
     distinct = states.unique()
     digests = pl.Series([record_digest(text.encode()) for text in distinct], dtype=pl.Binary)

@@ -69,9 +69,8 @@ def settle(
     elif settled in slots:
         values = slots[settled]
     else:
-        values = pl.Series([], dtype=DTYPES[settled] if rule.type or kinds else pl.Null).clear(
-            height
-        )
+        dtype = DTYPES[settled] if rule.type or kinds else pl.Null
+        values = pl.Series([], dtype=dtype).clear(height)
     return Typed(values.alias(name), IndexedColumn(settled), problems)
 
 

@@ -110,9 +110,8 @@ def write(
 
     column_map = describe(project, files, columns, published)
     joined = [fields.joined(n, f) for n in range(len(column_map.joins)) for f in _PLACE]
-    sources = {name.removeprefix("_"): name for name in (*_SCHEMA, *joined, "known")}
+    sources = {name.removeprefix("_"): name for name in (*_SCHEMA, *joined, "_known")}
     table = items.with_nulls(_SCHEMA).with_columns(_known(column_map, items).alias("_known"))
-    sources["known"] = "_known"
     if not published:
         sources |= {COMPUTED + n: n for n, column in column_map.columns.items() if column.expr}
     table = table.select(sources)
