@@ -149,6 +149,6 @@ def test_a_release_is_the_same_when_every_column_lies_on_disk(corpus, monkeypatc
         return {path: path.read_bytes() for path in paths}
 
     in_memory = made()
-    monkeypatch.setattr(spill, "_most_rows", lambda: 8)
+    monkeypatch.setattr(spill.column, "most_rows", lambda: 8)
     assert made() == in_memory
     assert len(in_memory) > 10

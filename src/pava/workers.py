@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
@@ -117,6 +118,8 @@ def _executor(settings: Execution) -> Executor:
     # not run the caller's script again.
     from loky import get_reusable_executor
 
+    # A worker that ends for being idle just as a task arrives is replaced, and nothing is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     executor: Executor = get_reusable_executor(
         settings.width,
         timeout=10,
