@@ -145,7 +145,7 @@ def _end_with(driver: int) -> None:
 
 def hurry() -> None:
     """For a process that is PAVA's own: collect garbage seldom, and not at all on the way out."""
-    gc.set_threshold(50_000)
+    gc.set_threshold(500_000)  # Imports alone would cost a tenth of a second in collections.
     atexit.register(gc.freeze)
 
 
