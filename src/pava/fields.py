@@ -1,6 +1,6 @@
-"""The columns that PAVA adds to the frame of items, beside those that the contract declares.
+"""The columns that PAVA adds to the table of items, beside those that the contract declares.
 
-The frame has one row for each record read. Declared names cannot start with an underscore.
+The table has one row for each record read. Declared names cannot start with an underscore.
 """
 
 from typing import Final, Literal
