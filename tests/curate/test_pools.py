@@ -105,3 +105,9 @@ def test_repeated_ids_fail_unless_a_rule_settles_them(corpus, repeats, second, s
     if status == "pass":
         assert (report.funnel.superseded, report.pools[0].size) == (1, 1)
         assert len(release()[0]["messages"]) == 1 + 2 * second.get("steps", 4)
+
+
+def test_a_column_named_twice_names_a_pool_once(corpus):
+    corpus.write("raw/a.jsonl", [corpus.item(0)])
+    corpus.contract(pools={"by": ["group", "group"]})
+    assert [pool.name for pool in pava.gate().pools] == ["a"]

@@ -218,6 +218,18 @@ def test_a_release_has_the_cuts_the_prompt_and_the_tools(corpus):
     assert corpus.run("release").exit_code == 1
 
 
+def test_a_system_cell_that_cannot_become_chat_fails_the_gate(corpus):
+    prompts = ["be kind", None, [{"role": "nobody", "content": "hi"}]]
+    corpus.write("raw/a.jsonl", [corpus.item(n, policy=p) for n, p in enumerate(prompts)])
+    columns = {name: name for name in ("id", "group", "ok", "correct")}
+    corpus.contract(
+        columns=columns | {"policy": {"type": "json", "nullable": True}},
+        release={"as": "openai-chat", "system": "policy"},
+    )
+    (found,) = [each for each in pava.gate().findings if each.status == "fail"]
+    assert (found.check, found.subject, found.items) == ("release.chat", "policy", ("i0002",))
+
+
 @pytest.mark.parametrize(
     ("glob", "path"),
     [

@@ -129,7 +129,7 @@ def _pool(project: Project, index: Index, matches: dict[str, pl.Series]) -> pl.S
         return pl.select(pl.coalesce(firsts)).to_series()
     if not (by := project.contract.pools.by):
         return pl.repeat(SINGLE_POOL, index.table.height, eager=True)
-    texts = [as_text(index.table[name], index.columns.get(name)) for name in by]
+    texts = [as_text(index.table[name], index.columns.get(name)) for name in dict.fromkeys(by)]
     keys = [text.set(text == "", None) if (text == "").any() else text for text in texts]
     if keys[1:]:
         names = joined(pl.DataFrame(keys).unique().drop_nulls().get_columns())

@@ -49,7 +49,7 @@ def _estimate(pool: PoolLedger, shapes: "_Shapes") -> PoolLedger:
     rho, true_curve, phantom_curve = shapes.rho(pool.name, accepted, evidence.points)
     ratio = shapes.intensity_ratio(pool.name, accepted)
     target = evidence.required
-    if target is not None and evidence.when_rho_above and CURVE in shapes.table:
+    if target is not None and evidence.when_rho_above and shapes.has_curves():
         threshold, stricter = evidence.when_rho_above
         alike = rho.estimate is None or rho.estimate > threshold or shapes.has_gaps(pool.name)
         target = max(target, stricter) if alike and shapes.has_phantoms(pool.name) else target
@@ -78,7 +78,6 @@ class _Shapes:
     """The curves and magnitudes of the audited accepted items, by pool and class."""
 
     def __init__(self, table: Audited) -> None:
-        self.table = table
         classes = (
             pl.DataFrame([table[name] for name in (fields.POOL, fields.ACCEPTED, TRUTH)])
             .lazy()
@@ -100,6 +99,9 @@ class _Shapes:
             self._lengths = curves.list.len().fill_null(0).cast(pl.Int32).to_numpy()
             self._starts = np.cumsum(self._lengths, dtype=np.int64) - self._lengths
             self._values = curves.explode(empty_as_null=False, keep_nulls=False).to_numpy()
+
+    def has_curves(self) -> bool:
+        return self._values is not None
 
     def has_phantoms(self, pool: str) -> bool:
         return (pool, False) in self._rows
