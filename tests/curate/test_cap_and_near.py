@@ -102,7 +102,28 @@ def test_the_look_up_finds_what_comparing_all_pairs_finds(least):
         else:
             survivors.append(row)
     assert len(expected) > 30
-    assert near._twins(rows, least) == expected
+    assert near._twins(rows, least, lambda row, other, estimate: estimate) == expected
+
+
+@pytest.mark.parametrize("source", ["a.jsonl", "a.parquet"])
+def test_a_long_shared_prompt_drops_only_what_is_truly_alike(corpus, source, monkeypatch):
+    # Any two share 350 of 450 words, which is 0.78. The last two share 375 of 425, or 0.88.
+    texts = [words(0, 350) + words(n + 1, 50) for n in range(40)]
+    texts.append(texts[-1][:375] + words(99, 25))
+    items = [corpus.item(n, steps=1, text=" ".join(text)) for n, text in enumerate(texts)]
+    path = corpus.write(f"raw/{source}", items if source.endswith("jsonl") else b"")
+    if source.endswith("parquet"):
+        pl.DataFrame(items).write_parquet(path)
+    rule = {"name": "f", "near_dedupe": {"of": "text"}}
+    sources = [{"path": f"raw/{source}"}]
+    corpus.contract(sources=sources, columns=COLUMNS | {"text": "text"}, filters=[rule])
+    for _ in range(2):
+        pava.gate()
+        dropped = pl.read_parquet("lineage/items.parquet").filter(fate="dropped")
+        assert dropped.select("id", "twin", "reason").rows() == [
+            ("i0040", "i0039", "similarity 0.88")
+        ]
+        monkeypatch.setattr(near, "_letters", None)  # The second gate reads no text.
 
 
 def test_a_new_near_duplicate_does_not_displace_an_earlier_batch_s_item(corpus):
