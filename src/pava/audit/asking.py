@@ -1,6 +1,9 @@
 """Which items to label next, so that the open claims can be settled."""
 
+import heapq
+from collections.abc import Collection
 from functools import partial
+from itertools import islice, repeat
 
 import numpy as np
 
@@ -24,6 +27,16 @@ def wanted(
     np.random.default_rng([sum(firsts), len(turns)]).shuffle(turns)
     entries = [iter(line[:limit].tolist()) for _, line in lines]
     return [(lines[turn][0], next(entries[turn])) for turn in turns[:limit].tolist()]
+
+
+def by_lot(claims: Claims, pools: Collection[str], limit: int) -> list[tuple[str, int]]:
+    """Return the first entries that these pools want, in an order that no answer shuffles."""
+    lines = (
+        zip(claims.draws[pool].lots[line[:limit]].tolist(), repeat(pool), line[:limit].tolist())
+        for pool in pools
+        for line in in_pool(claims, pool, "fewest")
+    )
+    return [(pool, entry) for _, pool, entry in islice(heapq.merge(*lines), limit)]
 
 
 def in_pool(claims: Claims, pool: str, amount: Amount) -> tuple[Ints, Ints]:

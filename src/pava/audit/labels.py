@@ -241,7 +241,7 @@ def record(
             f"{project.shown(path)}: PAVA adds labels only to a CSV file. "
             "Save it as .csv, and name that in `truth.labels`."
         )
-    new = {label.key: _cells(label) for label in labels}
+    new = {label.key: cells_of(label) for label in labels}
     with locked(project):
         real = storage.behind_link(path)
         storage.remove_drafts(real.parent, f".{glob.escape(real.name)}")
@@ -256,7 +256,7 @@ def record(
             elif key in waiting:
                 note = new[key]["note"] or ("" if row.cells[TRUTH] else row.cells.get("note", ""))
                 rows.append(row.cells | waiting.pop(key) | {"note": note})
-        rows += (*waiting.values(), *map(_cells, beside))
+        rows += (*waiting.values(), *map(cells_of, beside))
         # Calls finish in any order, and the file must not depend on it.
         by_code = [at for at, row in enumerate(rows) if row.get("instrument_digest")]
         ordered = sorted((rows[at] for at in by_code), key=lambda row: (row[ITEM], _code(row)))
@@ -284,7 +284,7 @@ def _settles(cells: Mapping[str, str]) -> tuple[str, ...]:
     return names if all(map(_SETTLED.fullmatch, names)) else ()
 
 
-def _cells(label: Label) -> dict[str, str]:
+def cells_of(label: Label) -> dict[str, str]:
     marks = (f"{m.step}:{m.kind}" if m.kind else str(m.step) for m in label.marks or ())
     return {
         ITEM: label.item,

@@ -181,7 +181,13 @@ class AuditState:
         return self.asked("fewest", limit)
 
     def asked(self, amount: Amount, limit: int | None = None) -> list[SampledItem]:
-        wanted = asking.wanted(self.claims, amount, limit)
+        return self._wanted(asking.wanted(self.claims, amount, limit))
+
+    def next_by_lot(self, pools: Collection[str], limit: int) -> list[SampledItem]:
+        """Return the next items of these pools for code, which can tell nothing from an order."""
+        return self._wanted(asking.by_lot(self.claims, pools, limit))
+
+    def _wanted(self, wanted: Iterable[tuple[str, int]]) -> list[SampledItem]:
         return self._items([(self.draws[pool].round.number, entry) for pool, entry in wanted])
 
     def take(self, new: Iterable[Label]) -> None:

@@ -44,10 +44,39 @@ def test_a_flawless_pool_takes_the_fewest_calls_that_can_pass(corpus, width):
 
 def test_a_bad_pool_stops_before_its_first_sheet_is_done(corpus):
     project(corpus, pool(1000, lambda n: n % 2))
-    with pava.execution(workers=1):
-        report = pava.label()
-    assert report.pools["a"].state in ("fail", "paused") and report.executed[0].called < 20
+    report = pava.label()
+    assert report.pools["a"].state in ("fail", "paused") and len(saved(corpus)) < 20
     assert "pava sample --continue" in " ".join(corpus.run("label").stdout.split())
+
+
+def test_workers_change_no_label_and_no_call_is_paid_for_twice(corpus):
+    oracle = """
+import os, time
+def judge(item):
+    with open(os.environ["PAVA_ROOT"] + "/.calls", "a") as log:
+        print(item["id"], file=log)
+    time.sleep(int(item["id"][1:]) % 3 / 100)
+    return item["correct"]
+"""
+    items = pool(60, lambda n: n % 2) + pool(40, lambda n: n % 3, group="b", start=60)
+    project(corpus, items, oracle)
+    labels, calls, spare = Path("audit/labels.csv"), Path(".calls"), Path("audit/spare.csv")
+    with pava.execution(workers=1):
+        alone = pava.label()
+    by_one = labels.read_bytes()
+    assert not spare.exists()
+    labels.unlink(), calls.unlink()
+    with pava.execution(workers=4):
+        report = pava.label()
+        assert (labels.read_bytes(), report.pools) == (by_one, alone.pools)
+        (run,) = report.executed
+        assert 0 < run.spare == run.called - len(saved(corpus)) < 2 * 16
+        assert f"{run.spare} spare answer" in corpus.run("label").stdout
+
+        pava.sample(census=True)
+        pava.label()
+    assert sorted(calls.read_text().split()) == [item["id"] for item in items]
+    assert (len(saved(corpus)), spare.exists()) == (100, False)
 
 
 def test_a_killed_run_has_saved_every_answer_that_took_time(corpus):

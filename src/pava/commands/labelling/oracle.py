@@ -1,8 +1,12 @@
-"""Labels from `truth.run`."""
+"""Labels from `truth.run`.
+
+Answers count one at a time, each when its item is the first that the audit wants. Further workers
+only answer ahead, so the labels are those that one worker would get.
+"""
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Set
 from contextlib import closing
 from functools import cache, partial
 from itertools import chain, starmap
@@ -10,7 +14,7 @@ from typing import Any, Final, Self
 
 from msgspec import Struct
 
-from pava.audit import labels
+from pava.audit import labels, spare
 from pava.audit.labels import Label
 from pava.commands.labelling.names import INSTRUMENT
 from pava.commands.labelling.sampled import Sample
@@ -24,6 +28,8 @@ ATTEMPTS: Final = 3
 """Without a limit, an instrument that fails at random could be asked until it said true."""
 _AHEAD: Final = 64
 """Items that are read at once, since finding one may take a pass over its file."""
+_LEAD: Final = 4
+"""Items for each worker by which calls may run ahead of a slow one. A stop leaves them spare."""
 
 
 class OracleRun(Struct, frozen=True, kw_only=True):
@@ -32,7 +38,7 @@ class OracleRun(Struct, frozen=True, kw_only=True):
     called: int
     """Items that this command ran it on."""
     voided: int
-    """Of those, the ones whose labels all came from other code."""
+    """Items that now have its answer, and before had labels only from other code."""
     reversed: int
     """Of those, the ones on which the earlier code said the opposite."""
     withheld: tuple[str, ...]
@@ -40,6 +46,8 @@ class OracleRun(Struct, frozen=True, kw_only=True):
     failures: dict[str, int]
     """Why calls gave no answer, earlier ones included."""
     retriable: int
+    spare: int = 0
+    """Answers that came before their turn, and count once the audit asks for their items."""
 
 
 def execute(sample: Sample, *, retry: bool = False) -> list[OracleRun]:
@@ -58,7 +66,7 @@ def execute(sample: Sample, *, retry: bool = False) -> list[OracleRun]:
         oracle.ask(oracle.owed(retry=retry))
     # One pool's answers can raise what another of its family needs.
     while waiting := [oracle for oracle in oracles if oracle.upcoming()]:
-        waiting[0].ask(())
+        waiting[0].ask()
     return [oracle.summary() for oracle in oracles]
 
 
@@ -76,44 +84,67 @@ class _Oracle:
         for label in given:
             if label.item not in self.now:
                 self.stale.setdefault(label.item, set()).add(label.truth)
+        # After a merge an item may have two spare answers. The one against a pass is used.
+        early = sorted(spare.read(sample.project), key=lambda label: label.truth is not True)
+        early = [x for x in early if x.instrument_digest == self.digest and x.item not in self.now]
+        self.spare = {x.item: x for x in early if sample.has(x.item) and self._owns(x.item)}
         self.started: dict[str, float] = {}
         """When each call of this command began."""
         self._read: dict[str, dict[str, Any]] = {}
         self._unsaved: list[Label] = []
+        self._ahead: list[str] = []
+        self._lead = _LEAD * workers.current().width
 
     def _owns(self, token: str) -> bool:
         return self.sample.drawn[token].pool in self.pools
 
-    def owed(self, *, retry: bool) -> list[str]:
+    def owed(self, *, retry: bool) -> set[str]:
         """Return the items that only others have answered, and the failed calls to repeat."""
         answered = {label.item for label in self.sample.counted() if self._owns(label.item)}
         again = [t for t, label in self.now.items() if retry and 0 < _failed(label) < ATTEMPTS]
-        return sorted((answered - self.now.keys()).union(filter(self.sample.has, again)))
+        return (answered - self.now.keys()).union(filter(self.sample.has, again))
 
     def upcoming(self) -> list[str]:
-        ahead = self.sample.upcoming(_AHEAD + workers.current().width, self.pools)
-        return [token for token in ahead if token not in self.started]
+        """Return the items whose answers the audit wants, in the order in which they count."""
+        ahead = self.sample.upcoming_by_lot(self.pools, _AHEAD + self._lead)
+        return [token for token in ahead if token not in self.now]
+
+    def _catch_up(self) -> list[str]:
+        """Count each spare answer whose turn has come, and return the items that are then next."""
+        while (ahead := self.upcoming()) and ahead[0] in self.spare:
+            self._count(ahead[0])
+        return ahead
+
+    def _count(self, token: str) -> None:
+        self.now[token] = label = self.spare.pop(token)
+        self._unsaved.append(label)
+        self.sample.take([label])
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> tuple[str, dict[str, Any]]:
         """Draw for an idle worker. If there is nothing now, a call under way may change that."""
-        if not (ahead := self.upcoming()):
+        ahead = self._ahead = self._catch_up()
+        new = [token for token in ahead if token not in self.started and token not in self.spare]
+        if not new or new[0] not in ahead[: self._lead]:
             raise StopIteration
-        if ahead[0] not in self._read:
-            self._read.update(_items(self.sample, [t for t in ahead if t not in self._read]))
-        return self._begin(ahead[0], self._read.pop(ahead[0]))
+        if new[0] not in self._read:
+            self._read.update(_items(self.sample, [t for t in new if t not in self._read]))
+        return self._begin(new[0], self._read.pop(new[0]))
 
     def _begin(self, token: str, item: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         self.started[token] = time.monotonic()
         return token, item
 
-    def ask(self, owed: Sequence[str]) -> None:
+    def ask(self, owed: Set[str] = frozenset()) -> None:
         """Settle the owed items, and then draw as the answers come."""
         if not (owed or self.upcoming()):
             return
         assert self.truth.run is not None
+        for token in (answered := owed & self.spare.keys()):
+            self._count(token)
+        owed -= answered
         self._save()  # Find out now, not after an hour, that the labels cannot be written.
         calls = runner.Runner(self.sample.project.root, self.truth.run, self.truth.limits)
         first = calls.run(starmap(self._begin, _items(self.sample, owed))) if owed else ()
@@ -125,18 +156,17 @@ class _Oracle:
             with closing(calls), workers.progress("Labelling", len(owed) + likely) as advance:
                 for token, outcome in chain(first, calls.run(self)):
                     earlier, others = self.now.get(token), self.stale.get(token, ())
-                    self.now[token] = _label(token, outcome, self.digest, earlier, others)
-                    self._unsaved.append(self.now[token])
+                    self.spare[token] = _label(token, outcome, self.digest, earlier, others)
+                    if token in owed or token in self._ahead[:1]:
+                        self._count(token)
                     # Only answers that are cheaper to get again than to save are left waiting.
                     at_stake += (now := time.monotonic()) - self.started[token]
                     if at_stake >= 4 * cost:
                         self._save()
                         at_stake, cost = 0.0, time.monotonic() - now
-                    self.sample.take([self.now[token]])
                     advance(1)
         finally:
-            if self._unsaved:
-                self._save()
+            self._save()
 
     def _save(self) -> None:
         project, truth = self.sample.project, self.truth
@@ -144,11 +174,12 @@ class _Oracle:
         if labels.instrument_digest(project, truth) != self.digest:
             raise UsageError(f"the code of {truth.run} changed as it ran. Run `pava label` again.")
         labels.record(project, truth, self._unsaved)
+        spare.update(project, self.spare.values(), self.now.values())
         self._unsaved.clear()
 
     def summary(self) -> OracleRun:
         causes = Counter(label.note for label in self.now.values() if _failed(label))
-        voided = self.stale.keys() & self.started.keys()
+        voided = self.stale.keys() & self.now.keys()
         return OracleRun(
             run=str(self.truth.run),
             digest=self.digest,
@@ -158,6 +189,7 @@ class _Oracle:
             withheld=tuple(sorted(blinding.verdict_columns(self.sample.project.contract))),
             failures=dict(sorted(causes.items(), key=lambda cause: (-cause[1], cause[0]))),
             retriable=sum(0 < _failed(label) < ATTEMPTS for label in self.now.values()),
+            spare=len(self.spare),
         )
 
 

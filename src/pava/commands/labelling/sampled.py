@@ -66,11 +66,13 @@ class Sample:
         """Return the answered items and those of the next sheet, in an order that tells nothing."""
         return list(filter(self.has, self._admit(self._audit.sampled())))
 
-    def upcoming(self, limit: int, pools: Collection[str] | None = None) -> list[str]:
-        """Return the next items to ask for. None is left at a pass, a fail or a pause."""
-        if pools is None or len(pools) == len(self.asked):
-            return self._admit(self._audit.next_items(limit))
-        return self._admit([x for x in self._audit.next_items() if x.pool in pools][:limit])
+    def upcoming(self, limit: int) -> list[str]:
+        """Return the next items to ask a person for. None is left at a pass, a fail or a pause."""
+        return self._admit(self._audit.next_items(limit))
+
+    def upcoming_by_lot(self, pools: Collection[str], limit: int) -> list[str]:
+        """Return the next items of these pools to ask code for."""
+        return self._admit(self._audit.next_by_lot(pools, limit))
 
     def locate(self, tokens: Collection[str]) -> None:
         """Take in these items if a round has them: a sheet may hold some that are not needed."""

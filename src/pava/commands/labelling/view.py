@@ -76,6 +76,11 @@ def _standing(report: LabelReport) -> Iterator[str]:
 
 def _executed(run: OracleRun) -> Iterator[str]:
     yield f"Ran {run.run} (code {run.digest[:12]}) on {count(run.called, 'item')}."
+    if run.spare:
+        yield (
+            f"Kept {count(run.spare, 'spare answer')} from calls that ran past a stop. "
+            "Each counts if the audit comes to its item."
+        )
     if run.voided:
         yield (
             f"{count(run.voided, 'item')} had labels only from other code, which do not count. "
