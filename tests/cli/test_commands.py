@@ -65,3 +65,19 @@ def test_an_error_cannot_start_a_ci_command(corpus):
     said = corpus.run("check").stderr
     assert 'no pool "other"' in said
     assert not any(command in said for command in ("\n::", "\x1b", "##["))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gate -c absent.yaml --contract contracts/release.yaml",
+        "label --import ana.csv --import bo.csv",
+        "takedown --reason asked --text one --text other",
+        "study compare --split fit --split holdout",
+    ],
+)
+def test_an_option_that_takes_one_value_never_drops_another(corpus, command):
+    corpus.write("raw/a.jsonl", [corpus.item(0)])
+    corpus.contract()
+    result = corpus.run(*command.split())
+    assert result.exit_code == 2 and "more than once" in result.stderr

@@ -27,7 +27,7 @@ def _state(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-@click.command(short_help="Show where an item, a text or a number came from.")
+@options.command(short_help="Show where an item, a text or a number came from.")
 @click.argument("item", metavar="[ID]", required=False)
 @click.option("--column", help="Only this cell, with its values in full.")
 @click.option("--step", type=click.IntRange(0), help="Only this raw step, counted from 0.")
@@ -68,7 +68,7 @@ def trace(**arguments: Any) -> None:
         output.run(pava.trace, partial(number_blocks, csv=arguments["csv"]), **arguments)
 
 
-@click.command(short_help="Show what depends on a file, a line, a label or a predicate.")
+@options.command(short_help="Show what depends on a file, a line, a label or a predicate.")
 @click.argument("target", required=False)
 @click.option("--label", help="A label's token, or the id of an audited item.")
 @click.option("--where", metavar="PREDICATE", help="A predicate, even if it looks like a path.")
@@ -89,7 +89,7 @@ def impact(**arguments: Any) -> None:
     output.run(pava.impact, impact_blocks, **arguments)
 
 
-@click.command(short_help="Check a release against its own records and its sources.")
+@options.command(short_help="Check a release against its own records and its sources.")
 @click.argument("release", required=False, type=click.Path())
 @click.option(
     "--raw",
@@ -114,7 +114,7 @@ def verify(raw: Path | None, no_raw: bool, **arguments: Any) -> None:
     output.run(pava.verify, blocks, raw=False if no_raw else raw, **arguments)
 
 
-@click.command(short_help="Compare two releases.")
+@options.command(short_help="Compare two releases.")
 @click.argument("before")
 @click.argument("after", required=False)
 @options.project

@@ -9,7 +9,7 @@ import pava
 from pava.cli import options, output, reporting
 
 
-@click.command(short_help="Draft a contract, checks and dvc.yaml from the data.")
+@options.command(short_help="Draft a contract, checks and dvc.yaml from the data.")
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option(
     "-c",
@@ -37,7 +37,7 @@ def init(**arguments: Any) -> None:
     output.run(pava.init, blocks, **arguments)
 
 
-@click.command(short_help="Check a contract without reading data.")
+@options.command(short_help="Check a contract without reading data.")
 @click.argument("contracts", nargs=-1, type=click.Path(path_type=Path))
 @options.contract
 @options.as_json
@@ -57,7 +57,7 @@ def lint(contracts: tuple[Path, ...], contract: Path | None, as_json: bool, sche
     output.show({"format": 1, "gate_needs": needs}, blocks(needs), as_json=as_json)
 
 
-@click.command(short_help="Bring the index up to date with the sources.")
+@options.command(short_help="Bring the index up to date with the sources.")
 @options.project
 def ingest(**arguments: Any) -> None:
     """Bring the index up to date with the sources. Other commands do this themselves.
@@ -69,7 +69,7 @@ def ingest(**arguments: Any) -> None:
     output.run(pava.ingest, blocks, **arguments)
 
 
-@click.command(short_help="Run the checks that need no truth.", cls=reporting.Reporting)
+@options.command(short_help="Run the checks that need no truth.", cls=reporting.Reporting)
 @reporting.reported
 @click.option(
     "--try",
@@ -88,7 +88,7 @@ def check(rules: tuple[str, ...], **arguments: Any) -> "pava.Report":
     return pava.try_rule(rules, **arguments) if rules else pava.check(**arguments)
 
 
-@click.command(
+@options.command(
     short_help="Measure the ledger, run every check and decide.", cls=reporting.Reporting
 )
 @reporting.reported
@@ -105,7 +105,7 @@ def gate(**arguments: Any) -> "pava.Report":
     return pava.gate(**arguments)
 
 
-@click.command(short_help="Gate, then publish only on a pass.", cls=reporting.Reporting)
+@options.command(short_help="Gate, then publish only on a pass.", cls=reporting.Reporting)
 @reporting.reported
 @reporting.baseline
 @reporting.openlineage

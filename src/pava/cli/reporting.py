@@ -27,7 +27,9 @@ def reported(decide: Callable[..., "pava.Report"]) -> Callable[..., None]:
     """Make a command of a function that takes the options that it adds, and gives a report."""
 
     @options.project
-    @click.option("-q", "--quiet", is_flag=True, help="Print only the decision and what blocks it.")
+    @click.option(
+        "-q", "--quiet", is_flag=True, help="Print only what is held back, and the decision."
+    )
     @click.option("--html", type=FILE, help="Write the report as one page that works offline.")
     @click.option("--junit", type=FILE, help="Write the findings as JUnit XML.")
     @click.option("--markdown", type=FILE, help="Write a summary for a pull request.")
@@ -55,7 +57,7 @@ def reported(decide: Callable[..., "pava.Report"]) -> Callable[..., None]:
     return run
 
 
-class Reporting(click.Command):
+class Reporting(options.Command):
     """A command whose earlier reports outlive no run: one that breaks, is killed or is mistyped."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -153,7 +153,7 @@ def distinct(**arguments: Any) -> None:
     _run(pava.study.distinct, **arguments)
 
 
-@click.command(short_help="Work out a what-if precision from π, TPR and FPR.")
+@options.command(short_help="Work out a what-if precision from π, TPR and FPR.")
 @click.option("--pi", required=True, metavar="RATE", help="The share of the pool that is true.")
 @click.option("--tpr", required=True, metavar="RATE", help="The share of true items accepted.")
 @click.option("--fpr", required=True, metavar="RATE", help="The share of false items accepted.")

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import click
-
 import pava
 from pava.cli import options, output
 
 
-@click.command(short_help="Rank what would help a pool that does not pass.")
+@options.command(short_help="Rank what would help a pool that does not pass.")
 @options.project
 def suggest(**arguments: Any) -> None:
     """Rank what would help each pool that does not pass, from the labels at hand.

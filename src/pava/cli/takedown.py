@@ -8,7 +8,7 @@ import pava
 from pava.cli import options, output
 
 
-@click.command(short_help="Keep items out of every release, and find those that hold them.")
+@options.command(short_help="Keep items out of every release, and find those that hold them.")
 @click.argument("target", metavar="[PREDICATE | ID... | RELEASE...]", nargs=-1)
 @click.option("--reason", metavar="TEXT", help="Why. It is stored, and never published.")
 @click.option("--text", metavar="TEXT", help="Take down the items that hold this text.")

@@ -13,7 +13,7 @@ import pava
 from pava.cli import options, output
 
 
-@click.command(short_help="Draw the audit: which items to label.")
+@options.command(short_help="Draw the audit: which items to label.")
 @click.option("--dry-run", is_flag=True, help="Show the cost and write nothing.")
 @click.option(
     "--continue",
@@ -51,7 +51,7 @@ def sample(export: str | None, **arguments: Any) -> None:
     output.run(pava.sample, blocks, export=export or export is not None, **arguments)
 
 
-@click.command(short_help="Get truth for the sampled items.")
+@options.command(short_help="Get truth for the sampled items.")
 @click.option("--retry", is_flag=True, help="Repeat calls that crashed or ran out of a limit.")
 @click.option("--web", is_flag=True, help="Label by eye, on a local page.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="For --web. Default: any.")
@@ -78,7 +78,7 @@ def label(web: bool, **arguments: Any) -> None:
     output.run(pava.label, blocks, web=_wait if web else None, **arguments)
 
 
-@click.command(short_help="Run the verifier on wrong variants of true items.")
+@options.command(short_help="Run the verifier on wrong variants of true items.")
 @options.project
 def probe(**arguments: Any) -> None:
     """Run the verifier on wrong variants of true items.
@@ -93,7 +93,7 @@ def probe(**arguments: Any) -> None:
     output.run(pava.probe, blocks, **arguments)
 
 
-@click.command(short_help="Score each trajectory's process, blind to its outcome.")
+@options.command(short_help="Score each trajectory's process, blind to its outcome.")
 @click.option("--dry-run", is_flag=True, help="Count the calls, and make none.")
 @click.option("--limit", type=click.IntRange(0), help="Make at most this many calls now.")
 @click.option("--repair", is_flag=True, help="Export repair notes, with a randomised control.")
