@@ -8,10 +8,8 @@ import os
 import signal
 import sys
 import tempfile
-from importlib import import_module
 
 import pava
-from pava.core import validation
 
 CHANGES = ("os.rename", "os.remove", "os.mkdir", "os.rmdir", "ctypes.dlsym")
 WRITES = os.O_WRONLY | os.O_RDWR
@@ -39,8 +37,6 @@ def run(folder, command, moment):
 
 if __name__ == "__main__":
     assert all((pava.ingest, pava.sample, pava.label, pava.release, tempfile.gettempdir()))
-    with validation.enforced():
-        import_module("pandera.polars")
     for line in sys.stdin:
         folder, command, moment = line.split("\t")
         if (child := os.fork()) == 0:

@@ -94,8 +94,7 @@ def test_nan_is_released_as_nan_but_is_no_acceptance(corpus):
     ],
     ids=lambda value: ascii(value)[:30],
 )
-def test_a_broken_rule_makes_the_record_invalid(corpus, monkeypatch, rule, bad, cause):
-    monkeypatch.setenv("PANDERA_VALIDATION_ENABLED", "False")
+def test_a_broken_rule_makes_the_record_invalid(corpus, rule, bad, cause):
     shards(corpus, [1, 1], [1, bad], rule=rule)
     report = pava.check()
     assert (report.decision, report.funnel.invalid) == ("fail", 1)

@@ -1,7 +1,6 @@
 """The thin index: one row for each record read, rebuilt only when an input or a rule changes."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
@@ -13,7 +12,7 @@ from pava.contracts.project import Project
 from pava.core import gitignore, lock, storage
 from pava.core.spill import Table, read_parquet, write_parquet
 from pava.errors import InputError, UsageError
-from pava.indexing import files, parts, rules, tracked
+from pava.indexing import files, parts, tracked
 from pava.indexing.assemble import Assembly, Owner
 from pava.indexing.memory import RECORD, RecordedScans, Scans
 from pava.indexing.plan import ReadingPlan, make
@@ -87,7 +86,7 @@ def update(project: Project) -> Index:
     if header and current and (items := read_items(project, header)) is not None:
         return Index(items, header, plan, project.root, scans, parsed=0)
 
-    tables, keys, parsed, copies = parts.read(project, plan, found, partial(rules.warm_up, project))
+    tables, keys, parsed, copies = parts.read(project, plan, found)
     items, columns = Assembly(project, plan, inputs, tables, keys).build()
     with storage.writing(path := _folder(project) / "items.parquet", durable=False) as file:
         write_parquet(items.slices(), file)

@@ -4,7 +4,7 @@ import io
 import shutil
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import groupby
@@ -49,9 +49,7 @@ class Parsed(NamedTuple):
     """By file and block, the scratch file that holds records which were costly to unpack."""
 
 
-def read(
-    project: Project, plan: ReadingPlan, found: Sequence[Found], while_waiting: Callable[[], object]
-) -> Parsed:
+def read(project: Project, plan: ReadingPlan, found: Sequence[Found]) -> Parsed:
     store = _Store(project, plan)
     jobs = list(_jobs(project, plan, found))
     missing = [n for n, job in enumerate(jobs) if store.get(job) is None]
@@ -67,7 +65,7 @@ def read(
     copies: dict[tuple[int, int], str] = {}
     fresh, lines_before = set(missing), 0
     tasks = [jobs[n] for n in missing]
-    with closing(workers.run(parse, tasks, sizes, "Reading", while_waiting, ahead=32)) as parsed:
+    with closing(workers.run(parse, tasks, sizes, "Reading", ahead=32)) as parsed:
         for n, job in enumerate(jobs):
             part = store.put(job, next(parsed)) if n in fresh else store.get(job) or parse(job)
             places = []

@@ -1,63 +1,32 @@
-"""Column rules, compiled to a pandera schema. A record that breaks one is invalid."""
+"""Column rules. A record that breaks one is invalid."""
 
-from importlib import import_module
-from typing import Any
+from collections.abc import Iterator
 
 import polars as pl
 
 from pava.contracts import uses
 from pava.contracts.project import Project
 from pava.contracts.sources import ColumnRule
-from pava.core import expressions, fields, validation
+from pava.core import expressions, fields
 from pava.core.spill import Table
 from pava.lineage.inputs import IndexedColumn
 
 
-def warm_up(project: Project) -> None:
-    """Pandera takes most of a second to import, which can pass while the workers read."""
-    if _ruled(project):
-        with validation.enforced():
-            import_module("pandera.polars")
-
-
-def _ruled(project: Project) -> dict[str, ColumnRule]:
-    declared = project.contract.declared.items()
-    return {name: rule for name, rule in declared if rule.has_value_rule or not rule.may_be_null}
-
-
 def broken(project: Project, frame: Table, columns: dict[str, IndexedColumn]) -> pl.Series:
-    """For each row, the first rule that it breaks, or null."""
+    """Return, for each row, the first rule that it breaks, or null."""
     problems = pl.Series([], dtype=pl.String).clear(frame.height)
-    if not (rules := _ruled(project)):
-        return problems
-    warm_up(project)
-    import pandera.polars as pa
-
-    values = pl.DataFrame([_comparable(frame, name, columns[name]) for name in rules])
-    schema = pa.DataFrameSchema(
-        {
-            name: pa.Column(
-                checks=_checks(project, name, rule, values[name]), nullable=rule.may_be_null
-            )
-            for name, rule in rules.items()
-        }
-    )
-    failures = validation.failures(schema, values)
-    for name in reversed(rules):
-        own = failures.filter(pl.col("column") == name)
-        if own["index"].has_nulls():
-            message = f'the rules of "{name}" cannot be applied: {own["failure_case"][0]}'
-            raise project.error(uses.declared_at(project.contract, name), message)
-        own = own.sort("index", "check").unique("index", keep="first", maintain_order=True)
-        rows = own["index"].cast(pl.UInt32)
-        shown = values[name].gather(rows).cast(pl.String).str.slice(0, 40)
-        if values[name].dtype == pl.String:
-            shown = '"' + shown + '"'
-        said = f'column "{name}" is ' + shown + ", " + own["check"].cast(pl.String)
-        if len(rows):
-            problems = problems.scatter(
-                rows, said.fill_null(f'column "{name}" is missing, null or NaN')
-            )
+    for name, rule in reversed(project.contract.declared.items()):
+        if rule.may_be_null and not rule.has_value_rule:
+            continue
+        values = _comparable(frame, name, columns[name])
+        for breaks, fault in _tests(project, name, rule, values):
+            if len(rows := breaks.arg_true()):
+                shown = values.gather(rows).cast(pl.String).str.slice(0, 40)
+                shown = '"' + shown + '"' if values.dtype == pl.String else shown
+                problems = problems.scatter(rows, f'column "{name}" is ' + shown + f", {fault}")
+        if not rule.may_be_null and values.has_nulls():
+            absent = f'column "{name}" is missing, null or NaN'
+            problems = problems.scatter(values.is_null().arg_true(), absent)
     return problems
 
 
@@ -69,19 +38,15 @@ def _comparable(frame: Table, name: str, column: IndexedColumn) -> pl.Series:
     return expressions.column(frame, name)
 
 
-def _checks(project: Project, name: str, rule: ColumnRule, values: pl.Series) -> list[Any]:
-    import pandera.polars as pa
-
+def _tests(
+    project: Project, name: str, rule: ColumnRule, values: pl.Series
+) -> Iterator[tuple[pl.Series, str]]:
+    """Yield which values break each rule, and what to say of them. The last has the say."""
     keys = uses.declared_at(project.contract, name)
-    if values.null_count() == len(values):
-        return []
-    checks = []
+    if not values.count():
+        return
     if (rule.min is not None or rule.max is not None) and not values.dtype.is_numeric():
         raise project.error(keys, f'"{name}" has `min` or `max`, but does not hold numbers')
-    if rule.min is not None:
-        checks.append(pa.Check.ge(rule.min, error=f"below the minimum {rule.min}"))
-    if rule.max is not None:
-        checks.append(pa.Check.le(rule.max, error=f"above the maximum {rule.max}"))
     if rule.allowed is not None:
         fits = (int, float) if values.dtype.is_numeric() else (values.dtype.to_python(),)
         for value in rule.allowed:
@@ -90,6 +55,16 @@ def _checks(project: Project, name: str, rule: ColumnRule, values: pl.Series) ->
                 raise project.error(keys, message)
         allowed = pl.Series(rule.allowed, strict=False).cast(values.dtype, strict=False)
         exact = [a for a, given in zip(allowed, rule.allowed, strict=True) if a == given]
-        listed = ", ".join(map(str, rule.allowed))
-        checks.append(pa.Check.isin(exact, error=f"not one of {listed}"))
-    return checks
+        listed = pl.Series(exact, dtype=values.dtype).implode()
+        yield ~values.is_in(listed), f"not one of {', '.join(map(str, rule.allowed))}"
+    try:
+        if rule.min is not None:
+            yield _true(pl.lit(values) < rule.min), f"below the minimum {rule.min}"
+        if rule.max is not None:
+            yield _true(pl.lit(values) > rule.max), f"above the maximum {rule.max}"
+    except (pl.exceptions.PolarsError, OverflowError) as error:
+        raise project.error(keys, f'the rules of "{name}" cannot be applied: {error}') from None
+
+
+def _true(condition: pl.Expr) -> pl.Series:
+    return pl.select(condition).to_series()

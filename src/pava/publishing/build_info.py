@@ -18,7 +18,7 @@ from pava.lineage.manifest import Code
 GATES = "problem.gates"
 """They are hidden, so a release holds only their digests."""
 _FUNCTION = re.compile(r"(.+\.py):\w+")
-_ALWAYS: Final = ("pava", "msgspec", "numpy", "pandera", "polars", "pyarrow", "scipy", "sqlglot")
+_ALWAYS: Final = ("pava", "msgspec", "numpy", "polars", "pyarrow", "scipy", "sqlglot")
 
 
 def code(project: Project) -> dict[str, Code]:
@@ -61,6 +61,7 @@ def libraries(project: Project) -> dict[str, str]:
     contract, require = project.contract, project.contract.require
     optional = {
         "great-expectations": require.expectations or require.ledger_expectations,
+        "pandera": require.pandera,
         "tokenizers": contract.tokenizer,
     }
     names = (*_ALWAYS, *(name for name, used in optional.items() if used))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pava.core import fields
 from pava.errors import ContractError
-from pava.features.ledger import estimates, schema
+from pava.features.ledger import estimates, gaps
 from pava.features.ledger.pools import Estimate, PoolLedger, count
 
 ID = pl.col(fields.ID)
@@ -89,7 +89,7 @@ def test_each_pool_has_its_own_truth_verifier_and_target(tmp_path):
 def test_counting_omits_the_estimates(tmp_path):
     (found,) = msgspec.to_builtins(count(project(tmp_path), curation(pool(tp=3, tn=2))))
     assert (found["size"], found["accepted"], found["released"]) == (5, 3, 3)
-    assert found.keys().isdisjoint(schema.QUANTITIES)
+    assert found.keys().isdisjoint(gaps.QUANTITIES)
 
 
 def test_shape_against_a_plain_computation(tmp_path):
@@ -145,8 +145,7 @@ def test_stored_evidence_gives_every_number_again(tmp_path):
     "value",
     [None, Estimate(None), Estimate(0.5), Estimate(float("nan"), 0, 1), Estimate(0.5, 0.6, 0.7)],
 )
-def test_the_schema_cannot_be_switched_off(tmp_path, monkeypatch, value):
-    monkeypatch.setenv("PANDERA_VALIDATION_ENABLED", "False")
+def test_a_quantity_without_an_interval_or_a_reason_is_a_gap(tmp_path, value):
     found = Audit(tmp_path, pool(tp=9, fp=1, tn=5), truth=KNOWN).pool()
-    assert schema.gaps([found]) == ()
-    assert [gap.quantity for gap in schema.gaps([replace(found, tpr=value)])] == ["tpr"]
+    assert gaps.of([found]) == ()
+    assert [gap.quantity for gap in gaps.of([replace(found, tpr=value)])] == ["tpr"]

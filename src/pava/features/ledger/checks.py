@@ -13,9 +13,9 @@ from pava.errors import count, some
 from pava.features.facts import Facts
 from pava.features.ledger import model, remedies
 from pava.features.ledger.estimates import NO_CURVE
+from pava.features.ledger.gaps import MEASURED, QUANTITIES
 from pava.features.ledger.model import RELEASED, TRUTH, Gap, PoolLedger
 from pava.features.ledger.remedies import Remedy, releasing
-from pava.features.ledger.schema import MEASURED, QUANTITIES
 from pava.features.ledger.wording import basis_of, stated, stated_bound
 from pava.findings import Examples, Finding, Status
 from pava.stats import formatting

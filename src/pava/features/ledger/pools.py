@@ -20,7 +20,7 @@ from pava.core import expressions, fields
 from pava.core.spill import Table
 from pava.curate.batches import in_order
 from pava.curate.model import IS_RELEASED, Curation
-from pava.features.ledger import schema
+from pava.features.ledger import gaps
 from pava.features.ledger.answers import answers_of, phantoms_of, unselected_of
 from pava.features.ledger.audit_table import (
     ITEM_RELEASED,
@@ -84,8 +84,8 @@ def measure(project: Project, curation: Curation) -> Ledger:
     ledger, claims = Ledger(estimated, table, weak), audit.claims if audit else None
     if project.contract.pools.on_block == "withhold":
         ledger, claims = _on_block(project, ledger, items, audit)
-    corpus, gaps = _corpus(project, claims, ledger.pools), schema.gaps(ledger.pools)
-    ledger = dataclasses.replace(ledger, corpus=corpus, gaps=gaps)
+    corpus = _corpus(project, claims, ledger.pools)
+    ledger = dataclasses.replace(ledger, corpus=corpus, gaps=gaps.of(ledger.pools))
     if not (audit and claims):
         return ledger
     answers, phantoms = answers_of(audit, claims, sampled), phantoms_of(audit)
