@@ -133,15 +133,15 @@ class Snippet:
     """
 
     def __init__(self, text: str) -> None:
-        self._spellings = {_squeezed(text), _squeezed(plain(text))}
+        self.spellings = {_squeezed(text), _squeezed(plain(text))}
 
     def __bool__(self) -> bool:
-        return all(self._spellings)
+        return all(self.spellings)
 
     def is_in(self, text: str) -> bool:
         """Say whether the text holds it. A backslash may be an escape or stand for itself."""
         texts = map(_squeezed, {text, plain(text)})
-        return any(own in each for each in texts for own in self._spellings)
+        return any(own in each for each in texts for own in self.spellings)
 
     def is_in_json(self, raw: rawjson.Json) -> bool:
         """Say whether the JSON holds it in its values, or as it is written, with its keys."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from pava import steps
-from pava.commands.tracing import places, raw_records, release_rows
+from pava.commands.tracing import places, raw_records, release_rows, sieve
 from pava.commands.tracing.corpus_rows import Recorded
 from pava.commands.tracing.model import Match
 from pava.contracts.project import Project
@@ -141,10 +141,14 @@ def _in_items(snippet: Snippet, names: tuple[str, ...], items: list[Item]) -> li
 
 def _in_item(snippet: Snippet, names: tuple[str, ...], item: Item) -> Iterator[_Hit]:
     if item.values[fields.INVALID] is not None:
-        yield from [_Hit(None)] if snippet.is_in_json(item.record) else []
+        if sieve.may_hold(snippet, item.record) and snippet.is_in_json(item.record):
+            yield _Hit(None)
         return
-    for name in names:
-        if (raw := item.cell(name)) is not None and _holds(snippet, raw):
+    cells = {name: raw for name in names if (raw := item.cell(name)) is not None}
+    if not sieve.may_hold(snippet, b"[%b]" % b",".join(cells.values())):
+        return
+    for name, raw in cells.items():
+        if _holds(snippet, raw):
             is_steps = name == item.request.steps_name
             yield from _steps(snippet, name, raw, item.layout.dialect) if is_steps else [_Hit(name)]
 
@@ -165,6 +169,8 @@ def _in_file(snippet: Snippet, path: Path) -> list[tuple[int, tuple[str | None, 
 
 def _fields(snippet: Snippet, raw: rawjson.Json) -> dict[str | None, rawjson.Json]:
     """Return the fields of a row that hold the snippet, or the row itself if it has no fields."""
+    if not sieve.may_hold(snippet, raw):
+        return {}
     own: dict[str | None, rawjson.Json] = {None: raw}
     with suppress(RecordError):
         own = dict(rawjson.members(raw).items())
