@@ -12,7 +12,7 @@ from pava import steps
 from pava.core import rawjson
 from pava.core.usercode import UserCode
 from pava.errors import ContractError, RecordError
-from pava.steps import Call, quick
+from pava.steps import Call, markup, quick, reading
 
 
 def raw(entries):
@@ -153,14 +153,20 @@ def test_a_cut_is_the_run_written_without_those_actions(dialect, actions):
 
 
 ENTRY = st.fixed_dictionaries(
-    {"role": st.sampled_from(["assistant", "assistant", "user", "tool", "system"])},
+    {"role": st.sampled_from(["assistant", "assistant", "user", "tool", "system", "developer"])},
     optional={
-        "content": st.sampled_from([None, "", "é", "<think>a</think> b", "<returncode>0"]),
+        "content": st.sampled_from(
+            [
+                *(None, "", "é", "<think>a</think> b", "<returncode>0"),
+                *('<tool_call>{"name": "f"}</tool_call>', "<tool_response>r</tool_response>"),
+            ]
+        ),
+        "weight": st.sampled_from([None, 0, 1]),
         "tool_calls": st.lists(
-            st.builds(call, st.sampled_from(["", "f"]), st.sampled_from([None, "a", "b"])),
+            st.builds(call, st.sampled_from(["", "f"]), st.sampled_from([None, "", "a", "b"])),
             max_size=2,
         ),
-        "tool_call_id": st.sampled_from([None, "a", "b"]),
+        "tool_call_id": st.sampled_from([None, "", "a", "b"]),
         "reasoning_content": st.just("why"),
     },
 )
@@ -171,8 +177,9 @@ ENTRY = st.fixed_dictionaries(
 def test_the_quick_path_agrees_with_reading_or_gives_up(entries):
     text = raw([*TASK, *entries])
     if (sizes := quick.sizes(text)) is not None:
-        read = steps.read(text)
+        read = reading._read(text, None)[1]
         assert read.dialect == "openai-chat"
+        assert steps.read(text) == read.mapped(markup.unmarked)
         assert sizes == (
             len(read.opening_text),
             [s.chars for s in read.steps],

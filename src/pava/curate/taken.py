@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ from pava.contracts import uses
 from pava.contracts.model import Contract
 from pava.contracts.project import Project
 from pava.core import fields, rawjson, storage
+from pava.curate.escapes import utf8
 from pava.errors import RecordError
 from pava.indexing import scan
 from pava.indexing.assemble import places
@@ -29,6 +30,7 @@ _FEW = 5
 _WHOLE, _LONG_PART, _SHORT_PART, _NO_TEXT = "WLS-"
 """The first letter of a `content_key`. Steps are whole if they hold a prompt and an answer."""
 _NUMBER = re.compile(r"-?\d+\.0")
+_SPACES = bytes(byte for byte in range(128) if chr(byte).isspace())
 
 
 def content_key(trajectory: Trajectory | None, cells: Iterable[rawjson.Json | None]) -> str:
@@ -41,30 +43,37 @@ def content_key(trajectory: Trajectory | None, cells: Iterable[rawjson.Json | No
     for message in trajectory.messages if trajectory else ():
         if message.role != "system":
             said += (message.reasoning, message.text)
-            said += ([call.name, call.arguments] for call in message.calls)
+            for call in message.calls:
+                said += (call.name, call.arguments)
     said += (rawjson.loads(cell) for cell in cells if cell)
-    text = unicodedata.normalize("NFC", "".join("".join(_leaves(said)).split()))
+    text = "".join(_leaves(said, []))
+    # Splitting at every space would take most of the time, so those of ASCII go first.
+    text = utf8(text).translate(None, _SPACES).decode("utf-8", "surrogatepass")
+    text = text if text.isascii() else unicodedata.normalize("NFC", "".join(text.split()))
     letter = _LONG_PART if len(text) >= LONG else _SHORT_PART
     if trajectory and trajectory.steps and any(m.role == "user" for m in trajectory.opening):
         letter = _WHOLE if letter == _LONG_PART else _WHOLE.lower()
     elif not any(map(str.isalpha, text)):
         letter = _NO_TEXT
-    return letter + storage.digest(b"takedown\0" + text.encode("utf-8", "surrogatepass"))[:32]
+    return letter + storage.digest(b"takedown\0" + utf8(text))[:32]
 
 
-def _leaves(value: Any) -> Iterator[str]:
-    """Yield the scalars of a value. A table holds JSON as text, so that is taken apart too."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        with suppress(RecordError):
-            value = rawjson.loads(value.encode("utf-8", "surrogatepass"))
-    if isinstance(value, dict):
-        value = [value[key] for key in sorted(value)]
-    if isinstance(value, list):
-        for part in value:
-            yield from _leaves(part)
-    elif value is not None:
-        text = str(value)
-        yield text[:-2] if _NUMBER.fullmatch(text) else text
+def _leaves(values: list[Any], found: list[str]) -> list[str]:
+    """Add the scalars of these values. A table holds JSON as text, so that is taken apart too."""
+    for value in values:
+        if value == "" or value is None:
+            continue
+        if type(value) is str and value.lstrip()[:1] in ("[", "{"):
+            with suppress(RecordError):
+                value = rawjson.loads(utf8(value))
+        if type(value) is dict:
+            _leaves([value[key] for key in sorted(value)], found)
+        elif type(value) is list:
+            _leaves(value, found)
+        else:
+            text = str(value)
+            found.append(text[:-2] if text[-2:] == ".0" and _NUMBER.fullmatch(text) else text)
+    return found
 
 
 def _keys(columns: tuple[str, ...], batch: list[Item]) -> list[str]:

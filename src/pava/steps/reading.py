@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -11,10 +12,11 @@ from pava.core import rawjson
 from pava.core.usercode import UserCode
 from pava.errors import RecordError, count
 from pava.steps import markup, masks, padding, quick
+from pava.steps.content import ROLES
 from pava.steps.dialects import Dialect, openai_chat, reader_for, verifiers
 from pava.steps.dialects.reader import Reader
 from pava.steps.grouping import group
-from pava.steps.model import GIVEN, Message, Trajectory
+from pava.steps.model import GIVEN, Call, Message, Step, Trajectory
 
 Measure = tuple[str, int, list[int], str]
 """The dialect's name, the characters of the opening, those of each step, and the text of the
@@ -29,7 +31,7 @@ def read(raw: rawjson.Json, dialect: Dialect = None) -> Trajectory:
 
     That comes after the grouping, so that it changes no step's place or size.
     """
-    return _read(raw, dialect)[1].mapped(markup.unmarked)
+    return _read_plain(raw, dialect) or _read(raw, dialect)[1].mapped(markup.unmarked)
 
 
 def measure(raw: rawjson.Json, dialect: Dialect = None, record: bytes = b"") -> Measure:
@@ -60,6 +62,35 @@ def cut(raw: rawjson.Json, keep: Sequence[int], dialect: Dialect = None) -> byte
         parents = verifiers.parents_after_cut(rawjson.loads(raw), gone)
         entries = [_numbered(e, "parent", n) for e, n in zip(entries, parents, strict=True)]
     return b"[" + b",".join(entries) + b"]"
+
+
+def _read_plain(raw: rawjson.Json, dialect: Dialect) -> Trajectory | None:
+    """Read the plainest chat, in which each entry is a message and each of the agent's a step."""
+    if dialect not in _PLAIN_CHAT or not quick.sizes(raw):
+        return None
+    messages, starts = [], []
+    for at, entry in enumerate(quick.decode(raw)):
+        calls: tuple[Call, ...] = ()
+        for call in entry.tool_calls or ():
+            if ":null" in call.function.arguments:
+                return None
+            calls += (Call(call.function.name, call.function.arguments, call.id or None),)
+        if is_action := entry.role == "assistant":
+            starts.append(at)
+        message = Message(
+            ROLES[entry.role],
+            entry.content or "",
+            entry.reasoning_content or "",
+            calls,
+            entry.tool_call_id or None,
+            masked=is_action and entry.weight == 0,
+            entry=at,
+        )
+        messages.append(message)
+    starts.append(len(messages))
+    steps = (Step(tuple(markup.unmarked(messages[a:b])), range(a, b)) for a, b in pairwise(starts))
+    opening = tuple(markup.unmarked(messages[: starts[0]]))
+    return Trajectory(dialect if type(dialect) is str else _CHAT, opening, tuple(steps))
 
 
 def _read(raw: rawjson.Json, dialect: Dialect) -> tuple[Reader, Trajectory]:

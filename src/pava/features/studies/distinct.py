@@ -1,15 +1,18 @@
 """How many distinct items each pool could yield, from how often its fingerprints recur."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
+import msgspec
 import polars as pl
 from msgspec import Struct
 
 from pava.contracts import references
 from pava.contracts.project import Project
-from pava.core import fields, rawjson, storage
+from pava.core import fields, storage
 from pava.core.display import Block, Table, Text
 from pava.curate import dedupe
+from pava.curate.escapes import utf8
 from pava.errors import UsageError, count, suggest
 from pava.features.reviews import subjects
 from pava.findings import Decided, Decision, Finding
@@ -148,7 +151,9 @@ def _of_steps(items: list[Item]) -> list[str]:
 def _digest(messages: Sequence[Message]) -> str:
     """Leave out the ids of calls, timestamps and costs, which differ between any two runs."""
     written = (each.written or each for each in messages)
-    return storage.digest(rawjson.dumps([(each.role, *each.pieces()) for each in written]))[:32]
+    said = [(each.role, *each.pieces()) for each in written]
+    lengths = msgspec.json.encode([[*map(len, pieces)] for pieces in said])
+    return storage.digest(b"".join([lengths, *map(utf8, chain.from_iterable(said))]))[:32]
 
 
 def _row(pool: PoolDistinct) -> list[str]:
