@@ -13,6 +13,7 @@ from pava.cli import options, output
 FORMS = ("html", "junit", "markdown")
 FILE = click.Path(dir_okay=False, path_type=Path)
 
+html = click.option("--html", type=FILE, help="Write the result as one page that works offline.")
 baseline = click.option(
     "--baseline",
     metavar="RELEASE",
@@ -30,7 +31,7 @@ def reported(decide: Callable[..., "pava.Report"]) -> Callable[..., None]:
     @click.option(
         "-q", "--quiet", is_flag=True, help="Print only what is held back, and the decision."
     )
-    @click.option("--html", type=FILE, help="Write the report as one page that works offline.")
+    @html
     @click.option("--junit", type=FILE, help="Write the findings as JUnit XML.")
     @click.option("--markdown", type=FILE, help="Write a summary for a pull request.")
     @click.option("--items", type=FILE, help="Write every item at fault as CSV.")

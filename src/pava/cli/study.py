@@ -7,10 +7,7 @@ from typing import Any
 import click
 
 import pava
-from pava.cli import options, output
-from pava.cli.reporting import FILE, Reporting
-
-_html = click.option("--html", type=FILE, help="Write the tables and plots as one offline page.")
+from pava.cli import options, output, reporting
 
 
 @click.group(
@@ -23,9 +20,9 @@ def study() -> None:
     """
 
 
-@study.command(short_help="Do TPR and FPR carry over from pool to pool?", cls=Reporting)
+@study.command(short_help="Do TPR and FPR carry over from pool to pool?", cls=reporting.Reporting)
 @options.project
-@_html
+@reporting.html
 def transfer(**arguments: Any) -> None:
     """Test that pools share one TPR and FPR, then predict each pool's precision from the rest.
 
@@ -34,10 +31,10 @@ def transfer(**arguments: Any) -> None:
     _run(pava.study.transfer, **arguments)
 
 
-@study.command(short_help="Does the verifier lower the phantom rate?", cls=Reporting)
+@study.command(short_help="Does the verifier lower the phantom rate?", cls=reporting.Reporting)
 @click.option("--margin", type=float, help="A smaller gain is as good as none. Default: 0.05.")
 @options.project
-@_html
+@reporting.html
 def purification(**arguments: Any) -> None:
     """What admission does to the phantom rate, for each verifier, score and verdict vector.
 
@@ -46,9 +43,9 @@ def purification(**arguments: Any) -> None:
     _run(pava.study.purification, **arguments)
 
 
-@study.command(short_help="Do phantoms look like true items?", cls=Reporting)
+@study.command(short_help="Do phantoms look like true items?", cls=reporting.Reporting)
 @options.project
-@_html
+@reporting.html
 def shape(**arguments: Any) -> None:
     """Split the accepted items' mean curve by truth, and compare phantoms with false mutants.
 
@@ -57,9 +54,9 @@ def shape(**arguments: Any) -> None:
     _run(pava.study.shape, **arguments)
 
 
-@study.command(short_help="Could this design tell methods apart?", cls=Reporting)
+@study.command(short_help="Could this design tell methods apart?", cls=reporting.Reporting)
 @options.project
-@_html
+@reporting.html
 def power(**arguments: Any) -> None:
     """What perfect selection would reach, and whether the labels could tell methods apart.
 

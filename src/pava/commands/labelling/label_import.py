@@ -14,6 +14,7 @@ from msgspec import Struct, structs
 from pava.audit import labels, sheet, store
 from pava.audit.labels import ITEM, TRUTH, Key, Label
 from pava.commands.labelling import label_studio
+from pava.commands.labelling.edits import answer_of
 from pava.commands.labelling.names import INSTRUMENT, Spellings, labeller_name
 from pava.commands.labelling.sampled import Sample
 from pava.core import tables
@@ -161,7 +162,7 @@ def _adds_to(label: Label, other: Label) -> bool:
 
 
 def _gathered(rows: Iterable[tables.Row]) -> tuple[list[tables.Row], int]:
-    """An item spans rows, and a note, a mark or a name on any of them belongs to its answer."""
+    """An item spans rows, and a note or a mark on any of them belongs to its answer."""
     by_item: dict[str, list[tables.Row]] = {}
     for row in rows:
         cells = row.cells
@@ -194,14 +195,10 @@ def _step(cells: Mapping[str, str]) -> int | None:
 
 def _merged(own: Sequence[Label], saved: Sequence[Label]) -> Label:
     """A file that repeats a saved answer without its note or marks does not erase them."""
-    first, looked = own[0], [label.marks for label in own if label.marks is not None]
-    marks = labels.ordered_marks(mark for marks in looked for mark in marks)
-    truth = first.truth if all(label.truth == first.truth for label in own) else None
-    note = "\n".join(dict.fromkeys(label.note for label in own if label.note))
-    kept = next((label for label in saved if label.truth == truth), first)
-    return structs.replace(
-        first, truth=truth, note=note or kept.note, marks=marks if looked else kept.marks
-    )
+    given = answer_of(own)
+    kept = next((label for label in saved if label.truth == given.truth), own[0])
+    marks = given.marks if any(label.marks is not None for label in own) else kept.marks
+    return structs.replace(own[0], truth=given.truth, note=given.note or kept.note, marks=marks)
 
 
 def _check_marks(sample: Sample, found: Iterable[Label], name: str) -> None:
