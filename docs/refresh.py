@@ -5,6 +5,7 @@ of a `console` block is run, and what it prints takes the place of the text belo
 `title="PATH"` is written to that file first. Each guide starts from the tutorial's project.
 """
 
+import copy
 import inspect
 import os
 import re
@@ -13,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from contextlib import chdir
 from pathlib import Path
 
@@ -76,22 +78,39 @@ def output(command):
 
 
 def commands_page():
-    def sections(command, parent, name):
+    def walk(command, parent, name):
         settings = {"terminal_width": 100, "max_content_width": 100} | command.context_settings
-        context = click.Context(command, parent, name, **settings)
-        text = inspect.cleandoc(command.get_help(context))
-        yield f"## `{context.command_path}`\n\n```text\n{text}\n```\n"
+        yield (context := click.Context(command, parent, name, **settings))
         for inner in command.list_commands(context) if isinstance(command, click.Group) else ():
-            yield from sections(command.get_command(context, inner), context, inner)
+            yield from walk(command.get_command(context, inner), context, inner)
 
-    body = "\n".join(sections(main, None, "pava"))
-    return f"{GENERATED.format('commands’ help')}# Commands\n\n{body}"
+    contexts = list(walk(main, None, "pava"))
+    shared = common(p.get_help_record(c) for c in contexts for p in c.command.params)
+    parts = [
+        f"{GENERATED.format('commands’ help')}# Commands\n",
+        "Each command's section names those of these options that it takes.\n",
+        "| Option | Does |\n|---|---|\n" + "".join(f"| `{a}` | {b} |\n" for a, b in shared),
+    ]
+    for context in contexts:
+        own = copy.copy(context.command)
+        taken = [p for p in own.params if p.get_help_record(context) in shared]
+        own.params, own.add_help_option = [p for p in own.params if p not in taken], False
+        text = own.get_help(context)
+        parts.append(f"## `{context.command_path}`\n\n```text\n{text}\n```\n")
+        if taken:
+            parts.append(f"It takes {', '.join(f'`{p.opts[-1]}`' for p in taken)}.\n")
+    return "\n".join(parts)
+
+
+def common(values):
+    """Return the values that come three times or more, which a page then states once."""
+    return [value for value, times in Counter(values).items() if value and times >= 3]
 
 
 def python_page():
     named = {f"pava.{name}": getattr(pava, name) for name in pava.__all__}
     named |= {f"pava.study.{name}": getattr(pava.study, name) for name in pava.study.__all__}
-    parts = [f"{GENERATED.format('docstrings')}# Python API\n\n{inspect.getdoc(pava)}\n"]
+    parts = []
     for name, value in named.items():
         if inspect.isfunction(value):
             signature = inspect.signature(value)
@@ -102,7 +121,12 @@ def python_page():
             text = re.sub(r"^(Returns|Raises):\n +", r"\1: ", text, flags=re.M)
             text = re.sub(r"^ +", "  ", text, flags=re.M)
             parts.append(f"## `{name}`\n\n```python\n{name}{call}\n```\n\n{text}\n")
-    return "\n".join(parts)
+    body = "\n".join(parts)
+    shared = common(re.findall(r"^- `contract`: .*\n", body, flags=re.M))
+    for line in shared:
+        body = body.replace(line, "").replace("Arguments:\n\n\n", "")
+    head = f"{GENERATED.format('docstrings')}# Python API\n\n{inspect.getdoc(pava)}\n"
+    return f"{head}\nMost functions take this argument:\n\n{''.join(shared)}\n{body}"
 
 
 if __name__ == "__main__":
