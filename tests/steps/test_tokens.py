@@ -48,5 +48,5 @@ def test_bad_files_and_a_missing_package_are_named(root, monkeypatch):
     with pytest.raises(ContractError, match="changed during the run"):
         tokens.count(stale, steps.read(b"[]"))
     monkeypatch.setitem(sys.modules, "tokenizers", None)
-    with pytest.raises(ContractError, match=r"pava\[tokens\]"):
+    with pytest.raises(ContractError, match="extra `tokens`"):
         tokens.resolve("tokenizer.json", root)

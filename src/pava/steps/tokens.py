@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 _FILE = "tokenizer.json"
-_EXTRA = "Counting tokens needs the tokenizers package: pip install 'pava[tokens]'."
+_EXTRA = "Counting tokens needs PAVA's extra `tokens`, which installs tokenizers."
 
 
 class TokenizerFile(Struct, frozen=True):

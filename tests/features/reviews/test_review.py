@@ -328,7 +328,7 @@ def test_a_redirect_is_not_followed(corpus, server):
 def test_without_the_extra(corpus, server, monkeypatch):
     project(corpus, server, 1)
     monkeypatch.setitem(sys.modules, "openai", None)
-    with pytest.raises(UsageError, match=r"pava\[review\]"):
+    with pytest.raises(UsageError, match="extra `review`"):
         pava.review()
 
 

@@ -36,7 +36,7 @@ def connected(project: Project, review: Review) -> Iterator[Ask]:
     try:
         import openai
     except ImportError:
-        raise UsageError("an endpoint needs the OpenAI client: install `pava[review]`.") from None
+        raise UsageError("an endpoint needs PAVA's extra `review`, for its client.") from None
     # The client would pass on what the environment holds for OpenAI, to whichever server this is.
     custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
     names = [
