@@ -7,6 +7,7 @@ import pytest
 from pava import steps
 from pava.errors import RecordError
 from pava.steps import chat, quick
+from pava.steps.content import literal
 
 SECRET = "CIPHERTEXT"
 LS = {"cmd": "ls"}
@@ -406,3 +407,44 @@ def test_a_log_line_of_unknown_type_that_holds_a_message_is_seen():
     ]
     *_, last = steps.read(json.dumps(lines).encode()).messages
     assert last.role == "system" and "cat /solution" in last.text
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        {"name": "sh", "parameters": LS},
+        {"name": "sh", "input": LS},
+        {"name": "sh", "type": "function", "index": 0, "cmd": "ls"},
+        {"function": {"name": "sh", "parameters": LS}},
+        {"function": {"name": "sh", "args": LS}},
+        {"function": {"name": "sh"}, "arguments": LS},
+    ],
+)
+def test_a_call_keeps_its_arguments_under_any_key(call):
+    (made,) = rows([TASK, say("assistant", None, tool_calls=[call])])[1]["tool_calls"]
+    assert made["function"] == {"name": "sh", "arguments": LS}
+
+
+def test_calls_and_reasoning_beside_another_dialects_text_are_kept():
+    call = {"id": "c", "function": {"name": "sh", "arguments": LS_TEXT}}
+    beside = {"tool_calls": [call], "reasoning_content": "hm"}
+    entries = [TASK, say("assistant", "", **beside), say("tool", "a.py", tool_call_id="c"), DONE]
+    shared = [
+        entry | {"from": entry.pop("role"), "value": entry.pop("content")}
+        for entry in map(dict, entries)
+    ]
+    assert rows(shared) == rows(entries)
+    assert chat.messages(raw(entries), "anthropic") == chat.messages(raw(entries))
+
+
+@pytest.mark.parametrize(
+    ("printed", "values"),
+    [
+        ("['a' 'b'\n 'c']", ["a", "b", "c"]),
+        ("['a', ' ', 'b']", ["a", " ", "b"]),
+        ("""["it's" 'b']""", ["it's", "b"]),
+        ("[see above]", None),
+    ],
+)
+def test_a_printed_list_gives_its_values(printed, values):
+    assert literal(printed) == values

@@ -30,6 +30,7 @@ _OUTPUT = ("content", "response", "output", "result", "server_tool_call_response
 _ID = ("tool_use_id", "tool_call_id", "call_id", "toolUseId", "toolCallId", "id")
 _CIPHERTEXT = ("encrypted_content", "encrypted_index", "encrypted_stdout", "thought_signature")
 _DATA_URL = re.compile(r"data:[\w/.+-]*;base64,")
+_STRING = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(\s+(?=['"]))?""")
 _OPAQUE = {
     "base64": ("data",),
     "compaction": ("signature",),
@@ -60,8 +61,8 @@ def literal(text: str) -> Any:
         return None
     with suppress(RecordError):
         return rawjson.loads(text.encode(errors="backslashreplace"))
-    if text.startswith("['"):  # NumPy prints no commas, and Python would join the strings.
-        text = re.sub(r"""(?<=['"])\s+(?=['"])""", ", ", text)
+    if text.startswith(("['", '["')):  # NumPy prints no commas, and Python would join the strings.
+        text = _STRING.sub(lambda string: string[1] + ("," if string[2] else ""), text)
     with (
         suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError),
         warnings.catch_warnings(action="ignore"),

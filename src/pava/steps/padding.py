@@ -2,7 +2,7 @@
 
 from typing import Any
 
-_ARGUMENTS = ("arguments", "args", "input", "response")
+_ARGUMENTS = ("arguments", "args", "input", "parameters", "response")
 
 
 def is_padded(entries: list[Any]) -> bool:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pava.steps.content import first, id_of, notice, serialised
-from pava.steps.dialects import anthropic, openai_responses
+from pava.steps.dialects import openai_chat, openai_responses
 from pava.steps.dialects.reader import Reader
 from pava.steps.model import Message
 
@@ -24,9 +24,9 @@ def claude_code(line: Any) -> list[Message]:
             return claude_code(inner)
         case {"type": "user" | "assistant", "message": {"model": "<synthetic>"} as message}:
             # The program wrote this in the agent's name, to report an error of the API, say.
-            return anthropic.messages(message | {"role": "system"})
+            return openai_chat.messages(message | {"role": "system"})
         case {"type": "user" | "assistant" as role, "message": dict(message)}:
-            found = anthropic.messages({"role": role} | message)
+            found = openai_chat.messages({"role": role} | message)
             return [replace(each, response=id_of(message.get("id"))) for each in found]
         case {"type": "attachment", "attachment": attached}:
             return [notice(attached)]

@@ -12,43 +12,18 @@ from pava.steps.content import blocks, cleared, id_of, literal, role_of, seriali
 from pava.steps.dialects.reader import Reader
 from pava.steps.model import Call, Message, lines
 
-
-class Function(Struct, gc=False):
-    name: str
-    arguments: Any = None
-    input: Any = None
-
-
-class ToolCall(Struct, gc=False):
-    """Nested as OpenAI writes it, or flat, as in tau2, Inspect and LangChain."""
-
-    id: str | int | None = None
-    function: Function | str | None = None
-    custom: Function | None = None
-    name: str | None = None
-    arguments: Any = None
-    args: Any = None
-
-    def call(self) -> Call:
-        named = self.function or self.custom or self.name
-        if named is None:
-            raise RecordError("a tool call names no function")
-        if isinstance(named, str):
-            arguments = self.args if self.arguments is None else self.arguments
-            return Call(named, serialised(arguments), id_of(self.id))
-        return Call(
-            named.name, serialised(named.arguments) or serialised(named.input), id_of(self.id)
-        )
+_ARGUMENTS = ("arguments", "input", "args", "parameters")
+_BOOKKEEPING = ("id", "type", "index", "name", "function", "custom")
 
 
 class Entry(Struct, gc=False):
     role: str
     content: Any = UNSET
-    tool_calls: list[ToolCall | str] | None = None
+    tool_calls: list[dict[str, Any] | str] | None = None
     """`verifiers` saves each as JSON text."""
-    camel_calls: list[ToolCall] | None = field(default=None, name="toolCalls")
+    camel_calls: list[dict[str, Any]] | None = field(default=None, name="toolCalls")
     camel_call_id: str | None = field(default=None, name="toolCallId")
-    function_call: Function | None = None
+    function_call: dict[str, Any] | None = None
     tool_call_id: str | int | None = None
     refusal: str | None = None
     reasoning_content: Any = None
@@ -59,12 +34,9 @@ class Entry(Struct, gc=False):
     def messages(self) -> list[Message]:
         """Return one message, unless the content holds results or blocks of unknown type."""
         role = role_of(self.role)
-        calls = [
-            (msgspec.convert(literal(call), ToolCall) if isinstance(call, str) else call).call()
-            for call in self.tool_calls or self.camel_calls or ()
-        ]
+        calls = [_call(call) for call in self.tool_calls or self.camel_calls or ()]
         if self.function_call:
-            calls.append(ToolCall(function=self.function_call).call())
+            calls.append(_call(self.function_call))
         # Gateways repeat one reasoning under several of these names.
         thought = self.reasoning_content or self.reasoning or self.thinking or self.thinking_blocks
         if self.content is UNSET and not (calls or thought or self.refusal):
@@ -87,6 +59,23 @@ class Entry(Struct, gc=False):
             tool_call_id=last.tool_call_id or answers,
         )
         return found
+
+
+def _call(written: dict[str, Any] | str) -> Call:
+    """Read a call that is nested, as OpenAI's are, or flat, as in tau2, Inspect and LangChain."""
+    outer = literal(written) if isinstance(written, str) else written
+    if not isinstance(outer, dict):
+        raise RecordError("a tool call is not an object")
+    named = outer.get("function") or outer.get("custom") or outer.get("name")
+    call = outer | (named if isinstance(named, dict) else {"name": named})
+    if not isinstance(name := call.get("name"), str):
+        raise RecordError("a tool call names no function")
+    if call.keys().isdisjoint(_ARGUMENTS):  # They may stand beside the name, or under another key.
+        rest = {k: part for k, part in call.items() if k not in _BOOKKEEPING and part is not None}
+        arguments = serialised(rest or None)
+    else:
+        arguments = next(filter(None, (serialised(call.get(key)) for key in _ARGUMENTS)), "")
+    return Call(name, arguments, id_of(outer.get("id")))
 
 
 def messages(entry: Any) -> list[Message]:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct, field
 
 from pava.steps import markup
-from pava.steps.content import role_of, said, spoken, written_calls
+from pava.steps.content import said, written_calls
 from pava.steps.dialects import openai_chat
 from pava.steps.dialects.reader import Reader
 from pava.steps.model import Message
@@ -22,9 +22,7 @@ class Turn(Struct, gc=False):
 
 def messages(entry: Any) -> list[Message]:
     turn = msgspec.convert(entry, Turn)
-    if turn.speaker in _CALLING:
-        return _calling(turn.value)
-    return spoken(role_of(turn.speaker), turn.value)
+    return chat_messages(entry | {"role": turn.speaker, "content": turn.value})
 
 
 def chat_messages(entry: Any) -> list[Message]:
