@@ -1,7 +1,8 @@
 """Predicates and computed columns: Polars SQL, less what would give a wrong or varying answer."""
 
 import logging
-from collections.abc import Set
+import re
+from collections.abc import Iterable, Set
 from functools import cache
 
 import polars as pl
@@ -32,6 +33,8 @@ FUNCTIONS = (
 )
 _SKIP_NULLS = ("coalesce", "concat", "greatest", "least", "nullif")
 _PATTERNS = (exp.Like, exp.ILike)
+_ESCAPED = re.compile(r"\\(?:_|%.)")
+"""A wildcard as other databases escape it. Here the backslash would have to be in the text."""
 _AS_WRITTEN = (exp.Cast, exp.Connector, exp.DPipe)
 _COMPUTED = (*_ARITHMETIC, *_PATTERNS, *_AS_WRITTEN, exp.Anonymous)
 """Each of these gives way to its result, so that no node above it reads its parts again."""
@@ -101,7 +104,10 @@ def columns_of(sql: str) -> frozenset[str]:
 
 
 def compared(sql: str) -> frozenset[str]:
-    """Return the columns of which it asks more than JSON text answers: null, empty or a pattern."""
+    """Return the columns that an expression does more with than test for null, empty or a pattern.
+
+    Those three tests need only a value's JSON text.
+    """
 
     def needs_value(column: exp.Column) -> bool:
         parent = column.parent
@@ -187,9 +193,7 @@ def numbers_as_text(values: pl.Series) -> bool:
 
 
 def evaluate(frame: Rows, sql: str, *, bare: bool = False) -> pl.Series:
-    """Return the value for each row.
-
-    NaN counts as null, in columns and in each intermediate result.
+    """Return the value for each row. NaN counts as null, also in an intermediate result.
 
     A table's stray spaces are never compared. With `bare` they are left out of the result too.
     """
@@ -216,7 +220,7 @@ def evaluate(frame: Rows, sql: str, *, bare: bool = False) -> pl.Series:
             elif _function(node) == "pow" and node.expressions:  # And pow(2, 40) too.
                 base, *rest = node.expressions
                 node.set("expressions", [exp.cast(base, "double"), *rest])
-            _check_types(values, node)
+            _check_operands(values, node)
             if isinstance(node, _COMPUTED):
                 result = _compute(values, node)
                 if node is tree:
@@ -287,8 +291,14 @@ def _compute(values: pl.DataFrame, node: exp.Expr) -> pl.Series:
     return _run(values, node)
 
 
-def _check_types(values: pl.DataFrame, node: exp.Expr) -> None:
+def _check_operands(values: pl.DataFrame, node: exp.Expr) -> None:
     """Polars would combine the bits of numbers, and compare text with 0.5 by its spelling."""
+    if isinstance(node, _PATTERNS) and (
+        isinstance(node.parent, exp.Escape) or _ESCAPED.search(node.expression.name)
+    ):
+        raise pl.exceptions.SchemaError("LIKE has no escape character. Use regexp_like")
+    if _function(node) in ("greatest", "least"):
+        _check_order(values, node.expressions)
     logical = isinstance(node, exp.Connector | exp.Not)
     equality = (exp.Is, exp.NullSafeEQ, exp.NullSafeNEQ)
     if logical or isinstance(node, (*_COMPARISONS, exp.Between, *equality)):
@@ -297,9 +307,13 @@ def _check_types(values: pl.DataFrame, node: exp.Expr) -> None:
             raise pl.exceptions.SchemaError(f"{node.key.upper()} needs true or false")
         if pl.String in types and any(kind not in (pl.String, pl.Null) for kind in types):
             raise pl.exceptions.SchemaError("text can only be compared with text")
-        ordered = pl.String in types and isinstance(node, (*_ORDERINGS, exp.Between))
-        if ordered and all(numbers_as_text(_run(values, e)) for e in node.iter_expressions()):
-            raise pl.exceptions.SchemaError(f"it {NUMBERS_AS_TEXT}")
+        if pl.String in types and isinstance(node, (*_ORDERINGS, exp.Between)):
+            _check_order(values, node.iter_expressions())
+
+
+def _check_order(values: pl.DataFrame, operands: Iterable[exp.Expr]) -> None:
+    if all(numbers_as_text(_run(values, operand)) for operand in operands):
+        raise pl.exceptions.SchemaError(f"it {NUMBERS_AS_TEXT}")
 
 
 def _run(values: pl.DataFrame, node: exp.Expr) -> pl.Series:
