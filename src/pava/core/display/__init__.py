@@ -79,7 +79,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Numbered:
-    """A numbered list."""
+    """A numbered list, which a page does not show."""
 
     entries: Sequence[Cell]
     start: int = 1

@@ -98,7 +98,7 @@ def _parts(block: Block, level: int) -> Iterator[str]:
         case Numbered():
             yield "\n".join(
                 f"{number}. {prose(entry.value)} ({text(entry.below, _LONGEST)})"
-                for number, entry in enumerate(block.entries, 1)
+                for number, entry in enumerate(block.entries, block.start)
             )
         case Finding():
             yield from _finding(block, "")

@@ -9,7 +9,7 @@ from pava.errors import RecordError
 
 
 def read_jsonl(text: str, name: str, expect: Collection[str]) -> Table:
-    """Return strings are read, null is empty, and any other value keeps its spelling."""
+    """Return a table in which a string is its text, null is empty, and the rest is JSON text."""
     rows = []
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if line := line.lstrip("\ufeff").strip():
