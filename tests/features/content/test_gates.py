@@ -305,6 +305,29 @@ def test_a_gate_that_could_look_at_nothing_is_inconclusive(corpus, messages, pro
     assert [status for status, _ in found.values()] == ["inconclusive"]
 
 
+def test_one_invalid_item_does_not_vouch_for_calls_that_went_unread(corpus):
+    unread = chat(0, "assistant: Action: rm[a]", "user: Observation: ok", "assistant: Done.")
+    corpus.write("raw/a.jsonl", [unread, chat(1)])
+    corpus.contract(filters=[{"name": "g", "invalid": {"tools": ["search"]}}])
+    assert [f.items for f in pava.check().findings if f.status == "fail"] == [("i0",)]
+
+
+def test_a_subagents_last_words_are_no_final_answer(corpus):
+    def line(role, content, **more):
+        return {"type": role, "message": {"role": role, "content": content}, **more}
+
+    torn = [
+        line("user", "Go."),
+        line("assistant", [{"type": "tool_use", "id": "c", "name": "Task", "input": {}}]),
+        line("user", "Look.", isSidechain=True),
+        line("assistant", "Found it.", isSidechain=True),
+        line("user", [{"type": "tool_result", "tool_use_id": "c", "content": "Found it."}]),
+    ]
+    items = [chat(0, messages=torn), chat(1, messages=[*torn, line("assistant", "Done.")])]
+    said = reasons(corpus, items, {"invalid": {}})
+    assert said == ["step 0 is the last, and is no final answer", None]
+
+
 def test_invalid_submissions(corpus):
     items = [
         chat(0, "call: ls .", "tool: a", "assistant: Done."),

@@ -8,13 +8,13 @@ from msgspec import Struct
 from pava.curate import text
 from pava.curate.text import Reading
 from pava.indexing.reread import Item
-from pava.steps import Message, Trajectory
+from pava.steps import Message, Step, Trajectory
 from pava.steps.content import literal
 
 UNDECIDED = "?"
 """The item lacks what the gate needs."""
 NO_CALL = "-"
-"""The item passes because it makes no call. If that holds for all, their calls went unread."""
+"""The item passes because it makes no call. If none passes with one, calls went unread."""
 
 
 class Hidden(Struct, frozen=True):
@@ -92,7 +92,7 @@ def flaw(rule: Submission, item: Item) -> str:
         previous = message
     if rule.final and not trajectory.steps:
         return "there is no step, and so no final answer"
-    if rule.final and not _is_answer(rule, action[-1]):
+    if rule.final and not _is_answer(rule, trajectory.steps[-1]):
         return f"step {len(trajectory.steps) - 1} is the last, and is no final answer"
     if own is None:
         return UNDECIDED
@@ -108,7 +108,9 @@ def excess_calls(most: int, item: Item) -> str:
     return "" if calls else NO_CALL
 
 
-def _is_answer(rule: Submission, last: Message) -> bool:
+def _is_answer(rule: Submission, step: Step) -> bool:
+    """Say whether the step ends with an answer of the main agent's. A subagent's is none."""
+    *_, last = (m for m in step.messages if m.role == "assistant" and not (m.branch or m.given))
     if not last.calls:
         return bool(last.text.strip())
     return any(

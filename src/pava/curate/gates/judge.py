@@ -118,7 +118,7 @@ class Judge:
             raise ContractError("this reads each item's trajectory, so the contract needs `steps`")
         rows = cells.without(self.rows, fields.KEPT, fields.EDITS).frame()
         reasons = self._ask(rows, reason, columns)
-        return reasons.replace(NO_CALL, UNDECIDED if (reasons == NO_CALL).all() else "")
+        return reasons.replace(NO_CALL, "" if (reasons == "").any() else UNDECIDED)
 
     def _ask(self, rows: pl.DataFrame, reason: "partial[str]", columns: Sequence[str]) -> pl.Series:
         return scan.cached(
