@@ -53,6 +53,11 @@ def loaded(corpus, text):
         ("problem:\n  verification: tests/hidden, gold.patch\n", 8, "Write a list"),
         ("filters:\n  - name: a\n    leaks:\n      canaries: c1,c2\n", 10, "Write a list"),
         ("filters:\n  - name: a\n    leaks:\n      paths: |\n        a\n        b\n", 10, "a list"),
+        (
+            "problem:\n  gates:\n  - {name: a, overlaps: {path: e, field: q, columns: t}}\n",
+            9,
+            '"t"',
+        ),
         ("format: 2\n", 7, "Upgrade PAVA"),
         ("\tid: task\n", 7, "not valid YAML"),
     ],

@@ -41,6 +41,14 @@ class Section(BaseModel):
         return value
 
 
+def refuse_empty(section: Section, *, but: str) -> None:
+    """Refuse a key that was left empty, in a section where that would require nothing."""
+    for key in sorted(section.model_fields_set - {but}):
+        if getattr(section, key) is None:
+            name = type(section).model_fields[key].alias or key
+            raise ValueError(f"`{name}` is empty. Give it a value, or remove it")
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 

@@ -83,7 +83,3 @@ class Problem(Section):
     def uses(self) -> Iterator[Use]:
         yield Use(("hidden",), names=self.hidden, whole=False)
         yield Use(("budgets",), names=tuple(self.budgets.limits))
-        for number, gate in enumerate(self.gates):
-            # `overlaps.columns` may name the steps, which this section cannot tell from a column.
-            if not gate.overlaps:
-                yield from (use.under("gates", number) for use in gate.uses(None))

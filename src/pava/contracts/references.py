@@ -211,9 +211,7 @@ def _hidden_stay_hidden(project: Project) -> None:
         hidden = [uses.field_of(contract, number, name) for name in uses.hidden_columns(contract)]
         for name in (*uses.released_columns(contract), *chat):
             field = uses.field_of(contract, number, name)
-            if field and any(
-                h and h.owner == field.owner and h.overlaps(field.keys) for h in hidden
-            ):
+            if field and any(map(field.meets, hidden)):
                 message = f'"{name}" would release a hidden field. Set `release: false`.'
                 raise project.error(uses.declared_at(contract, name), message)
 
@@ -236,8 +234,7 @@ def _cannot_select(contract: Contract, score: str, truth: Truth | None) -> str |
     for source in range(len(contract.sources)):
         for name, other in product(sorted(read), true - set(uses.BUILT_IN)):
             ours, theirs = (uses.field_of(contract, source, each) for each in (name, other))
-            inside = ours and theirs and ours.owner == theirs.owner and ours.overlaps(theirs.keys)
-            if name == other or inside:
+            if name == other or (ours and ours.meets(theirs)):
                 return f'the score reads "{name}", as `truth.known` does. Use a filter for that.'
     if score in uses.hidden_columns(contract):
         return f'"{score}" is hidden, and a release gives the ranks of the items that it drops'

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, StrictBool, field_validator, model_validator
 
-from pava.contracts.base import Names, Section, Share, Text
+from pava.contracts.base import Names, Section, Share, Text, refuse_empty
 from pava.contracts.runs import RankingRequire
 from pava.contracts.studies import StudiesRequire
 
@@ -77,16 +77,8 @@ class Require(PoolRequire):
         return value
 
     @model_validator(mode="after")
-    def _no_demand_is_empty(self) -> Self:
-        """A key that was left empty would require nothing."""
-        for key in sorted(self.model_fields_set - {"precision"}):  # The gate asks for that.
-            if getattr(self, key) is None:
-                name = type(self).model_fields[key].alias or key
-                raise ValueError(f"`{name}` is empty. Give it a value, or remove it")
-        return self
-
-    @model_validator(mode="after")
-    def _window_has_width(self) -> Self:
+    def _asks_something(self) -> Self:
+        refuse_empty(self, but="precision")  # The gate asks for that.
         if self.window[0] >= self.window[1]:
             raise ValueError("the window must start before it ends")
         return self

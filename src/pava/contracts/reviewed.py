@@ -47,9 +47,7 @@ def columns(contract: Contract) -> set[str]:
     for join in contract.join:
         if holds_scores(contract, join) or uses.behind(contract, join.key) & found:
             found.update(name for name, column in join.columns.items() if not column.expr)
-    if not found:
-        return found
-    return {name for name in contract.declared if uses.behind(contract, [name]) & found}
+    return uses.computed_from(contract, found)
 
 
 def stamp_column(contract: Contract, join: Join) -> str | None:

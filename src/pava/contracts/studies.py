@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from pava.contracts.base import Expression, Names, Section, Share, Text, Use
+from pava.contracts.base import Expression, Names, Section, Share, Text, Use, refuse_empty
 
 
 class Ratio(Section):
@@ -51,9 +51,7 @@ class _Demands(Section):
         keys = [key for key in type(self).model_fields if key != "margin"]
         if all(getattr(self, key) in (None, {}, ()) for key in keys):
             raise ValueError(f"this requires nothing. Give one of: {', '.join(keys)}")
-        for key in keys:
-            if key in self.model_fields_set and getattr(self, key) is None:
-                raise ValueError(f"`{key}` is empty. Give it a value, or remove it")
+        refuse_empty(self, but="margin")
         return self
 
 

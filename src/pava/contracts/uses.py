@@ -42,6 +42,8 @@ def uses(contract: Contract) -> Iterator[Use]:
     yield Use(("shape",), names=tuple(contract.shape.columns))
     for number, rule in enumerate(contract.filters):
         yield from (use.under("filters", number) for use in rule.uses(contract.steps_name))
+    for number, gate in enumerate(contract.problem.gates if contract.problem else ()):
+        yield from (use.under("problem", "gates", number) for use in gate.uses(contract.steps_name))
     for key, section in contract:
         if isinstance(section, Section) and hasattr(section, "uses"):
             yield from (use.under(key) for use in section.uses())
@@ -81,6 +83,11 @@ def behind(contract: Contract, names: Iterable[str]) -> set[str]:
     return found
 
 
+def computed_from(contract: Contract, names: set[str]) -> set[str]:
+    """Return the declared columns that are among these, or are computed from them."""
+    return {name for name in contract.declared if names and behind(contract, [name]) & names}
+
+
 def read_by(contract: Contract, places: Iterable[Use]) -> set[str]:
     return behind(contract, (name for use in places for name in use.columns))
 
@@ -92,9 +99,13 @@ class SourceField(NamedTuple):
     keys: tuple[str, ...]
 
     def overlaps(self, keys: tuple[str, ...]) -> bool:
-        """One is the other, or lies inside it."""
+        """Say whether one path is the other, or lies inside it."""
         shared = min(len(self.keys), len(keys))
         return self.keys[:shared] == keys[:shared]
+
+    def meets(self, other: "SourceField | None") -> bool:
+        """Say whether both are read from the same files, and overlap."""
+        return other is not None and self.owner == other.owner and self.overlaps(other.keys)
 
 
 def path_in(contract: Contract, source: Source, name: str) -> str | None:
@@ -124,16 +135,13 @@ def hidden_columns(contract: Contract) -> set[str]:
     hidden = set(problem.hidden) if problem else set()
     for gate in contract.gates:
         hidden.update(gate.leaks.answer if gate.leaks else ())
-    return {name for name in contract.declared if behind(contract, [name]) & hidden}
+    return computed_from(contract, hidden)
 
 
 def telling_columns(contract: Contract) -> set[str]:
     """Return the columns that known truth reads or that are hidden, and all computed from them."""
     known = read_by(contract, (Use((), truth.known) for truth in contract.truths))
-    known &= contract.declared.keys()
-    return hidden_columns(contract) | {
-        n for n in contract.declared if behind(contract, [n]) & known
-    }
+    return hidden_columns(contract) | computed_from(contract, known - set(BUILT_IN))
 
 
 def own_columns(contract: Contract) -> list[str]:
@@ -169,7 +177,7 @@ def _only_for_labellers(contract: Contract, name: str, private: set[str]) -> boo
         closed = [field_of(contract, number, other) for other in private]
         closed += [SourceField(("source", number), None, k) for k in step_places(contract, number)]
         for own in filter(None, (field_of(contract, number, other) for other in inputs)):
-            if any(f and f.owner == own.owner and f.overlaps(own.keys) for f in closed):
+            if any(map(own.meets, closed)):
                 return True
     return False
 

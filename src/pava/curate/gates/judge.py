@@ -5,7 +5,6 @@ from functools import partial
 
 import polars as pl
 
-from pava.contracts import references
 from pava.contracts.filters import Filter
 from pava.contracts.gates import Gate, Invalid, Leaks, Overlaps
 from pava.contracts.problem import Problem
@@ -19,7 +18,7 @@ from pava.curate.gates.conduct import NO_CALL, UNDECIDED
 from pava.curate.model import Action
 from pava.curate.pipeline import shipping
 from pava.curate.pipeline.model import Match
-from pava.errors import ContractError, suggest
+from pava.errors import ContractError
 from pava.indexing import scan
 from pava.indexing.index import Index
 from pava.indexing.reread import Item
@@ -86,13 +85,9 @@ class Judge:
         return self.rows.select(pl.coalesce(*over, *unknown, pl.lit(""))).to_series()
 
     def _overlaps(self, rule: Overlaps) -> pl.Series:
-        contract, root = self.project.contract, self.index.root
-        known = [*references.available(contract), *filter(None, [contract.steps_name])]
-        for name in sorted(set(rule.columns).difference(known)):
-            raise ContractError(f'there is no column "{name}". {suggest(name, known)}')
         if not (names := rule.columns or cells.released_text(self.project, self.index)):
             raise ContractError("items have no text to compare. Give `steps`, or a text column.")
-        spec = benchmark.specify(root, rule)
+        spec = benchmark.specify(root := self.index.root, rule)
         benchmark.load(str(root), spec)  # Its faults are errors even if no item is left.
         return self._ask(self.rows, partial(benchmark.overlap, spec, names), names)
 
