@@ -14,8 +14,9 @@ from pava.errors import ContractError, InputError, some, suggest
 from pava.indexing import rules, values
 from pava.indexing.cell_types import is_counted, is_judged
 from pava.indexing.names import joined
-from pava.indexing.parse import COMMAS, Kind, slot
+from pava.indexing.parse import COMMAS
 from pava.indexing.plan import ReadingPlan, key_name, naming_columns, unmeasured
+from pava.indexing.slots import Kind, slot
 from pava.lineage.globs import matcher
 from pava.lineage.inputs import IndexedColumn, InputFile
 

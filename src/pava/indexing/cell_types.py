@@ -7,7 +7,7 @@ import polars as pl
 from pava.contracts import uses
 from pava.contracts.model import Contract
 from pava.core import expressions
-from pava.indexing.parse import Kind
+from pava.indexing.slots import Kind
 from pava.lineage.inputs import ColumnType
 
 DOUBT = "which could be a fraction or a thousand and more. Save it without thousands separators"

@@ -1,18 +1,13 @@
-"""The first pass: a worker turns blocks of records into one thin part of the index.
-
-A column's type is not known until every part has been seen. So a part files each value under its
-own kind, in a column named by `slot`, and `pava.indexing.values` settles the type later.
-"""
+"""The first pass: a worker turns blocks of records into one thin part of the index."""
 
 import gc
 import io
 import os
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import compress
-from operator import not_
-from typing import Any, Literal
+from itertools import chain, compress, repeat
+from operator import attrgetter, contains, not_
+from typing import Any
 
 import polars as pl
 from blake3 import blake3
@@ -27,38 +22,27 @@ from pava.errors import InputError, RecordError
 from pava.indexing import linked
 from pava.indexing.containers import LF, Reader, Record
 from pava.indexing.layout import COPY_AT, MARKS, Block, Layout, value_in
+from pava.indexing.slots import Slots, slot
 from pava.indexing.step_columns import StepColumns
 
-Kind = Literal["null", "bool", "int", "float", "str", "cell", "json", "long", "nested"]
-"""`cell` is text from a table, and `json` a value's own spelling. `long` and `nested` hold only a
-length, and mark the values that are too heavy for the index."""
-DTYPES: dict[Kind, type[pl.DataType]] = {
-    **{"null": pl.Boolean, "bool": pl.Boolean, "int": pl.Int64, "float": pl.Float64},
-    **{"str": pl.String, "cell": pl.String, "json": pl.String},
-    **{"long": pl.UInt32, "nested": pl.UInt32},
-}
 MEMBER = "_member"
 """Which of the job's blocks a row came from."""
 COMMAS = "\x1fcommas"
 """True for the rows of tables with decimal commas. A part without any lacks it."""
-LONG_TEXT = 1000
 _BATCH_BYTES, _BATCH_ROWS = 4 << 20, 8192
-_KINDS: dict[type, Kind] = {
-    type(None): "null",
-    bool: "bool",
-    int: "int",
-    float: "float",
-    str: "str",
+_RUN_BYTES, _RECORD_BYTES = 512 << 10, 1000
+"""The second is about what the objects of one record take."""
+_RAW = attrgetter("raw")
+_OWN: dict[str, type[pl.DataType]] = {
+    **dict.fromkeys((MEMBER, fields.ORDINAL, fields.LINE, fields.LENGTH), pl.UInt32),
+    **dict.fromkeys((fields.OFFSET, fields.CHECKSUM), pl.UInt64),
+    **dict.fromkeys((fields.DIGEST, fields.FORMER_DIGEST), pl.Binary),
+    **{fields.POINTER: pl.String, COMMAS: pl.Boolean},
 }
 
 
-def slot(column: str, kind: Kind) -> str:
-    return f"{column}\x1f{kind}"
-
-
-def record_digest(raw: bytes, endings: storage.Endings = "\n") -> bytes:
-    """Return a record's digest. In JSON, no line ending is part of a value."""
-    return blake3(storage.with_endings(raw, endings) if LF in raw else raw).digest(16)
+def record_digest(raw: bytes) -> bytes:
+    return blake3(raw).digest(16)
 
 
 class ParseTask(Struct, frozen=True):
@@ -92,9 +76,11 @@ def parse(job: ParseTask) -> Part:
         keys: set[str] = set()
         frames = []
         with open(job.copy or os.devnull, "wb", buffering=1 << 20) as copy:
-            for records, members, ordinals in _batches(job, lines):
-                frames.append(_Batch(job, records, members, ordinals).frame(keys))
-                copy.writelines(r.raw for r in records if job.copy and r.offset is None)
+            for batch in _batches(job, lines, keys):
+                frames.append(batch.frame())
+                if job.copy:
+                    streamed = (at is None for at in batch.own[fields.OFFSET])
+                    copy.writelines(compress(batch.texts, streamed))
     finally:
         if collecting:
             gc.enable()
@@ -110,80 +96,107 @@ def parse(job: ParseTask) -> Part:
         for name in job.layout.columns
         if slot(name, "long") in frame.columns or slot(name, "nested") in frame.columns
     ]
-    names = sorted(key.encode("utf-8", "backslashreplace").decode() for key in keys)
+    names = sorted(key.encode("utf-8", "backslashreplace").decode() for key in keys - {linked.KEY})
     return Part(buffer.getvalue(), lines, names[:10_000], heavy)
 
 
-def _batches(
-    job: ParseTask, lines: list[int]
-) -> Iterator[tuple[list[Record], list[int], list[int]]]:
-    records: list[Record] = []
-    members: list[int] = []
-    ordinals: list[int] = []
-    size = 0
+def _batches(job: ParseTask, lines: list[int], keys: set[str]) -> Iterator["_Batch"]:
+    batch, size = _Batch(job, keys), 0
     for member, block in enumerate(job.blocks):
-        reader = Reader(block, job.layout)
-        for ordinal, record in enumerate(reader):
-            records.append(record)
-            members.append(member)
-            ordinals.append(ordinal)
-            size += len(record.raw)
-            if size > _BATCH_BYTES or len(records) >= _BATCH_ROWS:
-                yield records, members, ordinals
-                records, members, ordinals, size = [], [], [], 0
+        reader, ordinal = Reader(block, job.layout), 0
+        for run in _runs(iter(reader)):
+            size += batch.add(run, member, ordinal)
+            ordinal += len(run)
+            if size > _BATCH_BYTES or len(batch.texts) >= _BATCH_ROWS:
+                yield batch
+                batch, size = _Batch(job, keys), 0
         lines.append(reader.lines)
-    yield records, members, ordinals
+    yield batch
+
+
+def _runs(records: Iterator[Record]) -> Iterator[list[Record]]:
+    """Yield so few records at a time that they stay in the processor's cache."""
+    run, size = [], 0
+    for record in records:
+        run.append(record)
+        if (size := size + len(record.raw) + _RECORD_BYTES) > _RUN_BYTES:
+            yield run
+            run, size = [], 0
+    yield run
 
 
 class _Batch:
-    """Works down one column at a time, which keeps the loops tight."""
+    """The columns of some thousand records, gathered a run at a time."""
 
-    def __init__(
-        self, job: ParseTask, records: list[Record], members: list[int], ordinals: list[int]
-    ):
-        self.job, self.records, self.members, self.ordinals = job, records, members, ordinals
-        self.texts = [bytes(record.raw) for record in records]
-        self.problems = [record.problem for record in records]
-        self.tops: list[dict[str, Any]] = []
-        self.steps = StepColumns(job.layout)
-        guessed = self.steps.guessed
-        for row, text in enumerate(self.texts):
-            if self.problems[row] or (top := guessed(text)) is None:
-                if excess := rawjson.excess(text):
-                    self.problems[row], text = self.problems[row] or excess, b"{}"
-                self.steps.read(text, top := self._top(row, text), skip=bool(self.problems[row]))
-            self.tops.append(top)
+    def __init__(self, job: ParseTask, keys: set[str]) -> None:
+        self.job, self.keys, self.steps = job, keys, StepColumns(job.layout)
+        self.texts: list[bytes] = []
+        self.problems: list[str | None] = []
+        self.own: dict[str, list[Any]] = {name: [] for name in _OWN}
+        self.declared = [
+            Slots(name, as_json=name in job.layout.as_json, whole=name in job.whole)
+            for name in job.layout.columns
+        ]
 
-    def frame(self, keys: set[str]) -> pl.DataFrame:
-        keys.update(*self.tops)
-        keys.discard(linked.KEY)
-        layout, records, texts = self.job.layout, self.records, self.texts
-        for mark in sorted(keys.intersection(layout.marks)):
-            self._refuse_marked(mark)
-        columns = [series for name in layout.columns for series in self._column(name)]
-        if any(commas := [record.decimal_commas for record in records]):
-            columns.append(pl.Series(COMMAS, commas, pl.Boolean))
-        for row, problem in self.steps.problems.items():
+    def add(self, records: list[Record], member: int, ordinal: int) -> int:
+        """Take these records of one block, and return how many bytes they have."""
+        first, own, layout = len(self.texts), self.own, self.job.layout
+        texts = list(map(bytes, map(_RAW, records)))
+        self.texts += texts
+        self.problems += [record.problem for record in records]
+        own[MEMBER] += [member] * len(records)
+        own[fields.ORDINAL] += range(ordinal, ordinal + len(records))
+        own[fields.LINE] += [record.line for record in records]
+        own[fields.POINTER] += _printable([record.pointer for record in records])
+        own[fields.OFFSET] += [record.offset for record in records]
+        own[fields.LENGTH] += (lengths := list(map(len, texts)))
+        own[fields.CHECKSUM] += map(checksum, texts)
+        own[COMMAS] += [record.decimal_commas for record in records]
+        if set(map(type, records)) == {Record} and not any(map(contains, texts, repeat(LF))):
+            own[fields.DIGEST] += map(record_digest, texts)
+            own[fields.FORMER_DIGEST] += [None] * len(records)
+        else:  # In JSON, no line ending is part of a value.
+            names = (storage.with_endings(record.identity, "\n") for record in records)
+            own[fields.DIGEST] += map(record_digest, names)
+            own[fields.FORMER_DIGEST] += ((f := r.former) and record_digest(f) for r in records)
+        tops = self._tops(texts, first)
+        self.keys.update(*tops)
+        for mark in sorted(self.keys.intersection(layout.marks)):
+            self._refuse_marked(mark, tops, first)
+        in_table = self.job.blocks[member].file.container in TABLES
+        for column, keys in zip(self.declared, layout.columns.values(), strict=True):
+            column.add(_raws(keys, records, tops, self.problems[first:]), in_table)
+        return sum(lengths)
+
+    def frame(self) -> pl.DataFrame:
+        columns = [series for column in self.declared for series in column.series()]
+        found = (column.problems for column in self.declared)
+        for row, problem in chain(*found, self.steps.problems.items()):
             self._refuse(row, problem)
-        pointers = [(p := record.pointer) and _printable(p) for record in records]
-        former = [(text := record.former) and record_digest(text, None) for record in records]
+        if not any(self.own[COMMAS]):
+            del self.own[COMMAS]
         return pl.DataFrame(
             [
-                pl.Series(MEMBER, self.members, pl.UInt32),
-                pl.Series(fields.ORDINAL, self.ordinals, pl.UInt32),
-                pl.Series(fields.LINE, [r.line for r in records], pl.UInt32),
-                pl.Series(fields.POINTER, pointers, pl.String),
-                pl.Series(fields.OFFSET, [r.offset for r in records], pl.UInt64),
-                pl.Series(fields.LENGTH, list(map(len, texts)), pl.UInt32),
-                pl.Series(fields.DIGEST, [record_digest(r.identity) for r in records], pl.Binary),
-                pl.Series(fields.FORMER_DIGEST, former, pl.Binary),
-                pl.Series(fields.CHECKSUM, list(map(checksum, texts)), pl.UInt64),
-                pl.Series(fields.INVALID, [p and _printable(p) for p in self.problems], pl.String),
+                *(pl.Series(name, values, _OWN[name]) for name, values in self.own.items()),
+                pl.Series(fields.INVALID, _printable(self.problems), pl.String),
                 self._suspects(columns),
                 *columns,
                 *self.steps.series(),
             ]
         )
+
+    def _tops(self, texts: list[bytes], first: int) -> list[dict[str, Any]]:
+        """Return each record's members, and size its steps."""
+        if self.job.layout.steps is None and (found := _plain_tops(texts)) is not None:
+            return found
+        tops, problems, guessed = [], self.problems, self.steps.guessed
+        for row, text in enumerate(texts, first):
+            if problems[row] or (top := guessed(text)) is None:
+                if excess := rawjson.excess(text):
+                    problems[row], text = problems[row] or excess, b"{}"
+                self.steps.read(text, top := self._top(row, text), skip=bool(problems[row]))
+            tops.append(top)
+        return tops
 
     def _suspects(self, columns: list[pl.Series]) -> pl.Series:
         """Screen the records that may be released. The others stay suspect.
@@ -203,13 +216,13 @@ class _Batch:
     def _refuse(self, row: int, problem: str) -> None:
         self.problems[row] = self.problems[row] or problem
 
-    def _refuse_marked(self, mark: str) -> None:
+    def _refuse_marked(self, mark: str, tops: list[dict[str, Any]], first: int) -> None:
         opener, writer = MARKS[mark]
         problem = (
             f'"{mark}" is set, by which {writer} marks a sample as not to be used. To count such '
             "samples as rejected, read that field in `verifier.errored`"
         )
-        for row, top in enumerate(self.tops):
+        for row, top in enumerate(tops, first):
             if rawjson.opener(top.get(mark, b"")) == opener:
                 self._refuse(row, problem)
 
@@ -226,78 +239,42 @@ class _Batch:
             self._refuse(row, str(error))
         return {}
 
-    def _raws(self, keys: tuple[str, ...]) -> list[rawjson.Json | None]:
-        match keys:
-            case ():
-                pairs = zip(self.records, self.problems, strict=True)
-                return [None if problem else record.raw for record, problem in pairs]
-            case ("$key",):
-                return [None if r.key is None else rawjson.dumps(r.key) for r in self.records]
-            case ("$doc", *rest) if rest:
-                documents: dict[int, Any] = {id(r.document): r.document for r in self.records}
-                found = {key: value_in(doc or {}, tuple(rest)) for key, doc in documents.items()}
-                return [found[id(record.document)] for record in self.records]
-            case (key,):
-                return [top.get(key) for top in self.tops]
-        return [value_in(top, keys) for top in self.tops]
 
-    def _column(self, name: str) -> list[pl.Series]:
-        raws = self._raws(self.job.layout.columns[name])
-        is_json = name in self.job.layout.as_json
-        in_table = [block.file.container in TABLES for block in self.job.blocks]
-        if not is_json and len(set(in_table)) == 1 and (series := _uniform(name, raws)) is not None:
-            return [series.alias(slot(name, "cell")) if in_table[0] else series]
-        slots: dict[Kind, list[Any]] = defaultdict(lambda: [None] * len(raws))
-        whole = name in self.job.whole
-        for row, raw in enumerate(raws):
-            if raw is None:
-                continue
-            opener = rawjson.opener(raw)
-            if opener in b"[{" or (is_json and opener != b"n"):
-                slots["nested"][row] = 0
-                if whole:
-                    slots["json"][row] = str(raw, "utf-8")
-                continue
-            try:
-                value = rawjson.loads(raw)
-                if type(value) is str and not value.isascii():
-                    value.encode()
-            except RecordError as error:
-                self._refuse(row, f'column "{name}" {error}')
-                continue
-            except UnicodeEncodeError:
-                self._refuse(row, f'column "{name}" holds a lone surrogate, which is not text')
-                continue
-            kind = _KINDS[type(value)]
-            if kind == "str":
-                kind = "cell" if in_table[self.members[row]] else "str"
-                if len(value) > LONG_TEXT:
-                    slots["long"][row] = len(value)
-                    if not whole:
-                        continue
-            elif kind == "int" and not -(2**63) <= value < 2**63:
-                kind, value = "json", str(value)
-            slots[kind][row] = True if value is None else value
-        return [pl.Series(slot(name, kind), values, DTYPES[kind]) for kind, values in slots.items()]
+def _plain_tops(texts: list[bytes]) -> list[dict[str, Any]] | None:
+    """Return the members of these records, if all are objects that are too short for a limit."""
+    with suppress(RecordError, UnicodeDecodeError):
+        if max(map(len, texts), default=0) <= rawjson.MAX_DEPTH:
+            b"\n".join(texts).decode()
+            return list(map(rawjson.members, texts))
+    return None
+
+
+def _raws(
+    keys: tuple[str, ...],
+    records: list[Record],
+    tops: list[dict[str, Any]],
+    problems: list[str | None],
+) -> list[rawjson.Json | None]:
+    match keys:
+        case ():
+            pairs = zip(records, problems, strict=True)
+            return [None if problem else record.raw for record, problem in pairs]
+        case ("$key",):
+            return [None if r.key is None else rawjson.dumps(r.key) for r in records]
+        case ("$doc", *rest) if rest:
+            documents: dict[int, Any] = {id(r.document): r.document for r in records}
+            found = {key: value_in(doc or {}, tuple(rest)) for key, doc in documents.items()}
+            return [found[id(record.document)] for record in records]
+        case (key,):
+            return [top.get(key) for top in tops]
+    return [value_in(top, keys) for top in tops]
 
 
 def _is_typed(column: pl.Series) -> bool:
     return column.name.rpartition("\x1f")[2] in ("bool", "int", "float", "str")
 
 
-def _uniform(name: str, raws: list[Any]) -> pl.Series | None:
-    """The common case, in one call: short scalars of one kind in every record."""
-    try:
-        if not raws or max(map(len, raws)) > LONG_TEXT:
-            return None
-        values = rawjson.loads(b"[" + b",".join(raws) + b"]")
-        (only,) = set(map(type, values))
-        if (kind := _KINDS[only]) != "null":
-            return pl.Series(slot(name, kind), values, DTYPES[kind])
-    except (TypeError, ValueError, KeyError, OverflowError, RecordError):
-        pass
-    return None
-
-
-def _printable(text: str) -> str:
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+def _printable(texts: list[Any]) -> list[str | None]:
+    if "".join(filter(None, texts)).isascii():
+        return texts
+    return [text and text.encode("utf-8", "backslashreplace").decode() for text in texts]

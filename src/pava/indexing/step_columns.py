@@ -1,7 +1,8 @@
 """The index's columns about steps: their dialect, their sizes and their place in the record."""
 
 import re
-from itertools import chain
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from secrets import randbits
 from typing import Any
 
@@ -18,7 +19,7 @@ from pava.indexing.layout import STEPS_AT, STEPS_BYTES, Layout
 from pava.steps import tokens
 
 _FOLLOWING = re.compile(rb'\s*(?:\}|,\s*"[^"]*")')
-_UNREAD: Any = (None, None, (), "")
+_UNREAD = (None, None, 0, xxh3_64_intdigest(b"") >> 32, None, None)
 
 
 class StepColumns:
@@ -26,13 +27,15 @@ class StepColumns:
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self.measures: list[steps.Measure] = []
+        self.rows: list[tuple[Any, ...]] = []
+        """The dialect, the opening's size, the number of steps, the task's hash and the span."""
+        self.sizes: list[int] = []
         self.counts: list[tuple[int | None, list[int]]] = []
-        self.spans: list[tuple[int | None, int | None]] = []
         self.problems: dict[int, str] = {}
         self._key = layout.steps[0] if layout.steps and len(layout.steps) == 1 else None
         if layout.before:
             self._key = None
+        self._may_refer = layout.steps == linked.STEPS
         self._hole = b"1%d" % randbits(63)
         self._proof = Raw(self._hole)
         self._before = self._after = b""
@@ -46,24 +49,23 @@ class StepColumns:
         rest of the record with a random number in their place, which must turn up under their key.
         A record that is over a limit of `rawjson` is never guessed.
         """
-        if not self._before or (start := record.find(self._before)) < 0:
+        if not (before := self._before) or (start := record.find(before)) < 0:
             return None
-        if self.layout.steps == linked.STEPS and linked.may_refer(record):
+        if self._may_refer and linked.may_refer(record):
             return None
-        start += len(self._before) - 1
+        start += len(before) - 1
         end = record.rfind(self._after) + 1
-        rest = record[:start] + self._hole + record[end:]
-        if rawjson.excess(rest):
+        rest = self._hole.join((record[:start], record[end:]))
+        if len(rest) > rawjson.MAX_DEPTH and rawjson.excess(rest):
             return None
         try:
             top: dict[Any, Any] = rawjson.members(rest)
             if top.get(self._key) != self._proof or not (rest.isascii() or rest.decode()):
                 return None
-            top[self._key] = found = record[start:end]
-            self._measure(found, record)
+            top[self._key] = found = Raw(memoryview(record)[start:end])
+            self._add(found, record, start, end - start)
         except (RecordError, UnicodeDecodeError):
             return None
-        self.spans.append((start, end - start))
         self._credit += 1
         return top
 
@@ -72,42 +74,40 @@ class StepColumns:
             return
         if not skip:
             try:
-                self._measure(found := self.layout.steps_in(top, record))
+                found = self.layout.steps_in(top, record)
+                return self._add(found, b"", *self._locate(record, found))
             except RecordError as error:
-                self.problems[len(self.measures)] = str(error)
-            else:
-                self.spans.append(self._locate(record, found))
-                return
-        self.measures.append(_UNREAD)
+                self.problems[len(self.rows)] = str(error)
+        self.rows.append(_UNREAD)
         self.counts.append((None, []))
-        self.spans.append((None, None))
 
     def series(self) -> list[pl.Series]:
         if self.layout.steps is None:
             return []
-        dialects, openings, sizes, tasks = _columns(self.measures, 4)
-        starts, lengths = _columns(self.spans, 2)
-        hashes = [xxh3_64_intdigest(task.encode("utf-8", "surrogatepass")) >> 32 for task in tasks]
+        dialects, openings, counts, hashes, starts, lengths = _columns(self.rows, len(_UNREAD))
         made = [
             pl.Series(fields.DIALECT, dialects, pl.String),
             pl.Series(STEPS_AT, starts, pl.UInt32),
             pl.Series(STEPS_BYTES, lengths, pl.UInt32),
             pl.Series(fields.TASK_HASH, hashes, pl.UInt32),
             pl.Series(fields.OPENING_CHARS, openings, pl.UInt32),
-            _lists(sizes).alias(fields.STEP_CHARS),
+            _lists(self.sizes, counts).alias(fields.STEP_CHARS),
         ]
         if self.layout.tokenizer:
             openings, sizes = _columns(self.counts, 2)
+            flat = list(chain.from_iterable(sizes))
             made.append(pl.Series(fields.OPENING_TOKENS, openings, pl.UInt32))
-            made.append(_lists(sizes).alias(fields.STEP_TOKENS))
+            made.append(_lists(flat, list(map(len, sizes))).alias(fields.STEP_TOKENS))
         return made
 
-    def _measure(self, found: rawjson.Json, unchecked: bytes = b"") -> None:
+    def _add(self, found: rawjson.Json, unchecked: bytes, at: int | None, size: int | None) -> None:
         layout = self.layout
-        measure = steps.measure(found, layout.dialect, unchecked)
+        dialect, opening, sizes, task = steps.measure(found, layout.dialect, unchecked)
         if layout.tokenizer:
             self.counts.append(tokens.count(layout.tokenizer, steps.read(found, layout.dialect)))
-        self.measures.append(measure)
+        task_hash = xxh3_64_intdigest(task.encode("utf-8", "surrogatepass")) >> 32
+        self.rows.append((dialect, opening, len(sizes), task_hash, at, size))
+        self.sizes += sizes
 
     def _locate(self, record: bytes, found: rawjson.Json) -> tuple[int | None, int | None]:
         """Where the steps lie, unless they are JSON inside text. The next guess learns from it."""
@@ -136,10 +136,10 @@ def nest(flat: pl.Series, lengths: pl.Series) -> pl.Series:
     return pl.Series(pa.LargeListArray.from_arrays(offsets, values))
 
 
-def _lists(sizes: list[list[int]]) -> pl.Series:
-    flat = pl.Series(np.fromiter(chain.from_iterable(sizes), np.uint32))
-    return nest(flat, pl.Series(list(map(len, sizes)), dtype=pl.Int64))
+def _lists(flat: list[int], lengths: Sequence[int]) -> pl.Series:
+    return nest(pl.Series(flat, dtype=pl.UInt32), pl.Series(lengths, dtype=pl.Int64))
 
 
-def _columns(rows: list[Any], width: int) -> list[list[Any]]:
-    return [[row[number] for row in rows] for number in range(width)]
+def _columns(rows: Iterable[tuple[Any, ...]], width: int) -> list[list[Any]]:
+    """Return the first `width` columns of these rows, of which there may be none."""
+    return list(map(list, islice(zip(*rows, strict=False), width))) or [[] for _ in range(width)]

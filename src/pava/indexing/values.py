@@ -8,7 +8,7 @@ from pava.contracts.sources import ColumnRule
 from pava.core import expressions, fields, rawjson
 from pava.core.spill import Table
 from pava.indexing.cell_types import DOUBT, read_cells
-from pava.indexing.parse import DTYPES, Kind, slot
+from pava.indexing.slots import DTYPES, Kind, slot
 from pava.lineage.inputs import ColumnType, IndexedColumn
 
 _SCALARS: tuple[ColumnType, ...] = ("bool", "int", "float", "str")

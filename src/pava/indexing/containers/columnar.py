@@ -40,12 +40,12 @@ def starts(path: Path, container: str, block_bytes: int) -> tuple[int, ...]:
 
 
 class _Row(Record, gc=False):
-    widened: bytes | None = None
+    widened: bytes = b""
     """A row with 16- or 32-bit floats, spelled with all the digits that they have in 64 bits."""
 
     @property
     def identity(self) -> bytes:
-        return self.widened or bytes(self.raw)
+        return self.widened
 
 
 def records(reader: Reader) -> Iterator[Record]:
@@ -59,7 +59,8 @@ def records(reader: Reader) -> Iterator[Record]:
                 raise RecordError("two of its columns have the same name")
             for start in range(0, batch.num_rows, _BATCH):
                 for raw, widened in _format(batch.slice(start, _BATCH)):
-                    yield _Row(raw, None, f"/{first}", widened=widened)
+                    at = f"/{first}"
+                    yield _Row(raw, None, at, widened=widened) if widened else Record(raw, None, at)
                     first += 1
     except (pa.ArrowException, KeyError, OverflowError) as error:
         raise RecordError(str(error)) from None
