@@ -10,8 +10,9 @@ from msgspec import Struct
 from pava.commands.comparison.baseline import shown_fall
 from pava.commands.comparison.loosening import ContractChange, Terms, changes
 from pava.commands.comparison.sides import labels_of, takedowns_of
-from pava.commands.verification import replay
+from pava.commands.verification import data_files
 from pava.curate.model import Funnel
+from pava.errors import InputError
 from pava.features.ledger.model import PoolLedger
 from pava.features.ledger.view import classes
 from pava.history.release import COLUMNS, ITEMS, Release
@@ -268,9 +269,13 @@ def _cells(release: Release, other: Release, names: list[str]) -> pl.DataFrame:
         p: d.split for p, d in release.manifest.data.items() if (d.content, d.split) not in shared
     }
     release.require_intact(*own)
-    rows = replay.held(release, list(own), names)
-    split = pl.col("_file").replace_strict(own, default=None, return_dtype=pl.String)
-    return rows.with_columns(_split=split).drop("_file", "_row")
+    frames = [data_files.no_rows(wanted := data_files.Wanted(names))]
+    for name, file in zip(own, data_files.read(release, list(own), wanted), strict=True):
+        if isinstance(file, str):
+            raise InputError(f"{release.name}/{name} {file}")
+        frames.append(file.rows)
+    split = pl.col(data_files.FILE).replace_strict(own, default=None, return_dtype=pl.String)
+    return pl.concat(frames).select("id", *names, _split=split)
 
 
 def _pools(before: tuple[PoolLedger, ...], after: tuple[PoolLedger, ...]) -> Iterator[PoolChange]:

@@ -10,6 +10,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from pava.commands.verification import plain_cells, plain_records, plain_steps
+from pava.commands.verification.data_files import value_digests
 from pava.commands.verification.model import Fault, Notes
 from pava.commands.verification.plain_records import Record
 from pava.commands.verification.replay import Locate
@@ -222,4 +223,4 @@ def _records(path: Path, container: str, keys: tuple[str, ...] | None) -> Iterat
 
 
 def _digest(own: Record) -> bytes:
-    return plain_cells.digest(own.value)
+    return value_digests([own.value])[0]

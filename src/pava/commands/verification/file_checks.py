@@ -2,21 +2,22 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from blake3 import blake3
 
+from pava.commands.verification import data_files
+from pava.commands.verification.data_files import FILE, POOL, ROW, Wanted
 from pava.commands.verification.model import Fault, Notes
 from pava.core import storage, workers
 from pava.curate.pipeline import record
-from pava.errors import InputError, count, some
+from pava.errors import count, some
 from pava.history.release import Release
 from pava.lineage import manifest, store
-from pava.publishing import attestation, card, contents, digests, reading
+from pava.publishing import attestation, card, contents, digests
 from pava.publishing.data import DataFile
 
 _NOT_OURS = (".git", ".gitattributes", ".cache")
@@ -31,7 +32,7 @@ class _FileDigests(NamedTuple):
 
 
 def present(release: Release, notes: Notes) -> set[str]:
-    """Checks each file's digests, and returns the paths that are there."""
+    """Check each file's digests, and return the paths that are there."""
     folder, stated = release.path(""), release.manifest
     paths = {p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file()}
     added = paths - stated.files.keys() - {manifest.NAME}
@@ -66,33 +67,31 @@ def present(release: Release, notes: Notes) -> set[str]:
     return paths
 
 
-def cells(release: Release, paths: set[str], notes: Notes) -> pl.DataFrame:
-    """Checks the data files, and returns the `file`, `row`, `id` and `pool` of each row."""
+def cells(release: Release, paths: set[str], wanted: Wanted, notes: Notes) -> pl.DataFrame:
+    """Check the data files, and return their rows as `data_files` reads them."""
     stated = release.manifest
     names = sorted(name for name in paths if name in stated.data or name.startswith("data/"))
-    files = [release.folder / name for name in names]
-    results = workers.run(_read, files, [4 * file.stat().st_size for file in files], "Checking")
     recorded = _recorded(release) if manifest.CELLS in paths else {}
-    frames = [_rows("", [], [])]
-    for name, result in zip(names, results, strict=True):
+    frames = [data_files.no_rows(wanted)]
+    for name, result in zip(names, data_files.read(release, names, wanted), strict=True):
         if isinstance(result, str):
             notes.add(Fault("cells", name, result))
             continue
-        found, ids, pools = result
-        frames.append(_rows(name, ids, pools))
+        found, rows = result
+        frames.append(rows)
         if (data := stated.data.get(name)) is None:
             notes.add(Fault("cells", name, "is not among the manifest's data files"))
             continue
         notes.same("cells", name, "the number of rows", data.rows, found.rows)
         notes.same("cells", name, "the list of columns", [*stated.columns], [*found.columns])
         own = recorded.get(name, b"")
-        if not _name_cells(name, found, own, ids, notes):
+        if not _name_cells(name, found, own, rows["id"], notes):
             if found.content != data.content:
                 notes.add(Fault("cells", name, "does not hold the values that were released"))
             elif found.cells != own:
                 notes.add(Fault("cells", manifest.CELLS, f"does not fit {name}"))
-        if strays := set(pools) - {data.pool}:
-            notes.add(Fault("cells", name, f"holds rows of other pools: {some(strays)}"))
+        if strays := set(rows[POOL].unique()) - {data.pool}:
+            notes.add(Fault("cells", name, f"holds rows of other pools: {some(sorted(strays))}"))
     rows = pl.concat(frames)
     notes.checked.append(f"The digests of {count(rows.height * len(stated.columns), 'cell')}.")
     return rows
@@ -100,12 +99,13 @@ def cells(release: Release, paths: set[str], notes: Notes) -> pl.DataFrame:
 
 def rows_are_the_released(release: Release, rows: pl.DataFrame, notes: Notes) -> None:
     released = release.rows.filter(pl.col("fate") == "released").select("id", "pool")
+    rows = rows.select(FILE, ROW, "id", pool=POOL)
     problems = {
         "is not among the released items of this pool in the lineage": rows.join(
             released, on=["id", "pool"], how="anti", maintain_order="left"
         ),
         "repeats an earlier row": rows.filter(~pl.col("id").is_first_distinct()),
-        "is out of order": rows.filter((pl.col("id") < pl.col("id").shift()).over("file")),
+        "is out of order": rows.filter((pl.col("id") < pl.col("id").shift()).over(FILE)),
     }
     for message, found in problems.items():
         for file, row, item, _ in found.iter_rows():
@@ -181,7 +181,7 @@ def _recorded(release: Release) -> dict[str, bytes]:
 
 
 def _name_cells(
-    name: str, found: digests.Digests, recorded: bytes, ids: list[str], notes: Notes
+    name: str, found: digests.Digests, recorded: bytes, ids: pl.Series, notes: Notes
 ) -> bool:
     if not recorded or len(recorded) != len(found.cells):
         return False
@@ -191,25 +191,3 @@ def _name_cells(
         text = "is not the value that was released"
         notes.add(Fault("cells", name, text, row, ids[row], found.columns[column]))
     return bool(differing)
-
-
-def _rows(name: str, ids: list[str], pools: list[str]) -> pl.DataFrame:
-    frame = pl.DataFrame({"id": ids, "pool": pools}, dict.fromkeys(("id", "pool"), pl.String))
-    return frame.with_row_index("row").select(pl.lit(name).alias("file"), pl.all())
-
-
-def _read(path: Path) -> tuple[digests.Digests, list[str], list[str]] | str:
-    """A data file's digests, ids and pools, or why it cannot be read."""
-    named: dict[str, list[str]] = {"id": [], "pool": []}
-
-    def batches() -> Iterator[Any]:
-        for batch in reading.batches(path):
-            for name, values in named.items():
-                texts = batch[name].to_pylist()
-                values += map(str, map(json.loads, texts) if path.suffix == ".jsonl" else texts)
-            yield batch
-
-    try:
-        return digests.of(batches()), named["id"], named["pool"]
-    except (InputError, KeyError, ValueError, TypeError) as error:
-        return f"cannot be read: {str(error).rpartition(' data: ')[2]}"

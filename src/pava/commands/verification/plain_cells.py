@@ -1,33 +1,28 @@
 """An item's cells, made again from its plain record and its recorded lineage."""
 
 import json
-import marshal
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
-from blake3 import blake3
 from msgspec import Struct
 
 from pava import steps
 from pava.commands.verification import former_steps, plain_records, plain_steps
 from pava.commands.verification.chunks import Chunk
+from pava.commands.verification.data_files import text_digest, value_digests
 from pava.commands.verification.plain_records import Absent, Record, value_at
 from pava.contracts.kinds import TABLES
 from pava.core import fields, rawjson
 from pava.core.usercode import UserCode
 from pava.indexing import linked
 from pava.lineage import edits, model
-from pava.lineage.inputs import place
 from pava.publishing.shard import ReleasedColumn
 from pava.steps import Trajectory, chat
 
-Place = tuple[int, int | None, str]
-"""A file's number, a line and a pointer."""
-TEXT_DIGEST_BYTES = 16
+_NATIVE = {"bool": bool, "int": int, "float": float}
 
 
 class Recipe(Struct, frozen=True):
@@ -38,8 +33,15 @@ class Recipe(Struct, frozen=True):
     """The project's own dialects that may be run."""
     beyond: frozenset[str]
     """Columns that this route cannot make."""
-    verbatim: bool = True
+    unread: frozenset[str]
+    """Rules that it cannot evaluate."""
+    verbatim: bool
     """Steps that are released whole may be compared as they are written, which is far faster."""
+
+    @property
+    def schema(self) -> dict[str, type[pl.DataType]]:
+        """The columns of a replay's result: the id, and the digest of each cell."""
+        return {"id": pl.String} | {column.name: pl.Binary for column in self.columns}
 
 
 class Partner(NamedTuple):
@@ -47,21 +49,28 @@ class Partner(NamedTuple):
     key: dict[str, Any]
 
 
-class RecordedItem(NamedTuple):
-    row: model.Row
+class RecordedItem(Struct, gc=False):
+    """What the lineage says of one record. See `model.Row`."""
+
+    id: str
+    fate: str
+    pool: str | None
+    accepted: bool | None
     truth: bool | None
     """As the audit table has it."""
-    partners: tuple[Partner | None, ...]
+    kept: list[int] | None
+    edits: str | None
+    line: int | None
+    pointer: str
+    length: int
+    is_taken_down: bool
+    start: int
+    """That of the part of a file which holds the record."""
+    partners: Sequence[Partner | None] = ()
 
 
-def digest(value: Any) -> bytes:
-    """Version 2 of `marshal` writes equal values alike, and several times faster than `json`."""
-    return blake3(marshal.dumps(math.nan if value != value else value, 2)).digest(12)
-
-
-def text_digest(text: bytes) -> bytes:
-    """Digest a cell as it is written. The result's size tells it from a value's digest."""
-    return blake3(text).digest(TEXT_DIGEST_BYTES)
+RECORDED = RecordedItem.__struct_fields__[:-1]
+"""The fields that come as the columns of a table."""
 
 
 def read(
@@ -94,17 +103,36 @@ def read(
     )
 
 
-def values(described: model.ColumnMap, file: model.File, record: Record) -> dict[str, Any]:
-    """The columns that this record holds, and a mark for each text with stray spaces."""
-    held = {}
-    for name, origin in _stored(described, file):
-        kind, bare = described.columns[name].type, found(origin, file, record)
-        held[name] = typed(bare, kind)
-        if kind in ("str", "json") and file.container in TABLES:
-            written = _written(origin, file, record)
-            if written != bare and (kind == "json" or name not in _naming(described)):
-                held |= {name: written, fields.padded(name): True}
-    return held
+class Columns:
+    """Takes the stored columns from the records of one file."""
+
+    def __init__(self, described: model.ColumnMap, file: model.File) -> None:
+        self.file, self.naming = file, _naming(described)
+        self.origins = [(n, at, described.columns[n].type) for n, at in _stored(described, file)]
+        self.keys = {
+            name: at.keys[0]
+            for name, at, _ in self.origins
+            if at and at.kind == "record" and len(at.keys) == 1 and file.container not in TABLES
+        }
+        """The columns that are simply a member of the record."""
+        self.others = [column for column in self.origins if column[0] not in self.keys]
+        self.typed = [(n, k, _NATIVE[k]) for n, _, k in self.origins if k in _NATIVE]
+
+    def values(self, record: Record) -> dict[str, Any]:
+        """Return the columns that a record holds, and a mark for each text with stray spaces."""
+        held, others = {}, self.origins
+        if type(members := record.value) is dict:
+            held, others = {name: members.get(key) for name, key in self.keys.items()}, self.others
+        for name, origin, kind in others:
+            held[name] = found(origin, self.file, record)
+            if kind in ("str", "json") and self.file.container in TABLES:
+                written = _written(origin, self.file, record)
+                if written != held[name] and (kind == "json" or name not in self.naming):
+                    held |= {name: written, fields.padded(name): True}
+        for name, kind, native in self.typed:
+            if type(held[name]) is not native:
+                held[name] = typed(held[name], kind)
+        return held
 
 
 def _naming(described: model.ColumnMap) -> set[str]:
@@ -164,18 +192,19 @@ def typed(value: Any, kind: str) -> Any:
 class Made:
     """One item, made again."""
 
-    def __init__(
-        self, recipe: Recipe, file: model.File, item: RecordedItem, record: Record
-    ) -> None:
-        self.recipe, self.item, self.row, self.record = recipe, item, item.row, record
-        self.source = recipe.map.sources[file.number]
-        self.place = place(file.path, record.line, record.pointer)
-        self.values = values(recipe.map, file, record)
-        for partner in filter(None, item.partners):
-            self.values |= partner.values
-        named = self.source.dialect
-        self.readable = not named or ".py:" not in named or named in recipe.dialects
-        self.dialect = recipe.dialects.get(named or "", named)
+    def __init__(self, recipe: Recipe, columns: Columns, row: RecordedItem, record: Record) -> None:
+        self.recipe, self.file, self.row, self.record = recipe, columns.file, row, record
+        self.values = columns.values(record)
+        for partner in row.partners:
+            self.values |= partner.values if partner else {}
+
+    @property
+    def source(self) -> model.Source:
+        return self.recipe.map.sources[self.file.number]
+
+    @property
+    def dialect(self) -> str | UserCode | None:
+        return self.recipe.dialects.get(self.source.dialect or "", self.source.dialect)
 
     @cached_property
     def steps(self) -> Any:
@@ -190,7 +219,8 @@ class Made:
         inputs = column.inputs if column and column.type == "str" else ()
         return fields.padded(name) in self.values or any(map(self.is_padded, inputs))
 
-    def size(self, name: str) -> Any:
+    def size(self, name: str) -> int:
+        """Return the item's `n_steps` or `n_chars`."""
         described = self.recipe.map
         if described.steps is not None:
             whole = self.trajectory
@@ -208,17 +238,16 @@ class Made:
         )
 
     def cell(self, column: ReleasedColumn) -> bytes | None:
+        """Return the digest of a released cell, or None if this route cannot make it."""
         is_steps = column.sources[0] == self.recipe.map.steps
         whole = not column.conversion and self.row.kept is None
-        if self.recipe.beyond.intersection(column.sources) or (
-            is_steps and not (whole or self.readable)
-        ):
-            return None
         if is_steps and whole and self.record.unparsed and not self.row.edits:
             return text_digest(self.record.unparsed)
+        if is_steps and not whole and isinstance(self.dialect, str) and ".py:" in self.dialect:
+            return None
         first, *rest = (self._edited(name) for name in column.sources)
         if not column.conversion and (whole or not is_steps):
-            return digest(first)
+            return value_digests([first])[0]
         raw, kept, made = rawjson.dumps(first), self.row.kept, None
         is_former = is_steps and column.conversion and self.recipe.map.edition == 1
         if is_former and former_steps.were_misread(raw, self.trajectory):
@@ -230,7 +259,7 @@ class Made:
             made = chat.messages(raw, self.dialect, kept, system, self.recipe.style)
         else:
             made = steps.cut(raw, kept or (), self.dialect)
-        return digest(json.loads(made or b"null"))
+        return value_digests([json.loads(made or b"null")])[0]
 
     def _edited(self, name: str) -> Any:
         box = [self.steps if name == self.recipe.map.steps else self.values[name]]

@@ -1,15 +1,19 @@
 """A worker replays its tasks: each record's place, id, pool, verdict, truth and cells."""
 
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from pava.commands.verification.chunks import Chunk
+from pava.commands.verification.data_files import value_digests
 from pava.commands.verification.model import Fault
 from pava.commands.verification.plain_cells import (
+    Columns,
     Made,
+    Partner,
     Recipe,
     RecordedItem,
     decides,
@@ -18,43 +22,60 @@ from pava.commands.verification.plain_cells import (
     typed,
 )
 from pava.commands.verification.plain_records import Absent, Record
-from pava.contracts.literals import is_masked
 from pava.core import expressions, fields, rawjson
 from pava.errors import ContractError, InputError, RecordError
 from pava.indexing.names import escaped
-from pava.indexing.values import as_text
 from pava.lineage import model
-from pava.lineage.aliases import NO_DIGEST, is_alias
+from pava.lineage.aliases import is_alias
 from pava.lineage.inputs import IndexedColumn, place
+from pava.publishing.shard import ReleasedColumn
 
 _BATCH_BYTES, _BATCH_ROWS = 8 << 20, 4096
 _TYPES = {"str": pl.String, "int": pl.Int64, "float": pl.Float64, "bool": pl.Boolean}
 
 
-class ReplayTask(NamedTuple):
+class Part(NamedTuple):
+    """A source file, or a chunk of a large one."""
+
     file: model.File
     path: Path
     chunk: Chunk | None
     """None for the whole file."""
-    items: list[RecordedItem]
 
     @property
     def size(self) -> int:
         return self.chunk.size if self.chunk else self.file.size
 
 
+class ReplayTask(NamedTuple):
+    parts: dict[int, Part]
+    """By where each starts."""
+    items: pl.DataFrame
+    """The fields of a `RecordedItem` for each of their records, but for its partners."""
+    partners: list[list[Partner | None]]
+    """For each join, the partner of each item."""
+
+
 class Replayed(NamedTuple):
-    cells: list[tuple[Any, ...]]
-    """A released item's id, then each cell's `digest`, or None where it cannot be made."""
+    cells: list[pl.DataFrame]
+    """Each released item's id and the digests of its cells, null where one cannot be made."""
     faults: list[Fault]
 
 
-def replay(recipe: Recipe, tasks: Sequence[ReplayTask]) -> Replayed:
+def replay(recipe: Recipe, task: ReplayTask) -> Replayed:
+    """Make the items of a task again, a batch at a time."""
+    items = list(starmap(RecordedItem, task.items.iter_rows()))
+    for item, partners in zip(items, zip(*task.partners, strict=True), strict=False):
+        item.partners = partners
+    by_part: dict[int, list[RecordedItem]] = {start: [] for start in task.parts}
+    for item in items:
+        by_part[item.start].append(item)
     result, batch, size = Replayed([], []), [], 0
-    for task in tasks:
-        for item, record in _paired(recipe, task, result.faults):
-            batch.append(Made(recipe, task.file, item, record))
-            if (size := size + item.row.length) > _BATCH_BYTES or len(batch) >= _BATCH_ROWS:
+    for start, part in task.parts.items():
+        columns = Columns(recipe.map, part.file)
+        for item, record in _paired(recipe, part, by_part[start], result.faults):
+            batch.append(Made(recipe, columns, item, record))
+            if (size := size + item.length) > _BATCH_BYTES or len(batch) >= _BATCH_ROWS:
                 _Batch(recipe, batch, result).compare()
                 batch, size = [], 0
     if batch:
@@ -63,34 +84,34 @@ def replay(recipe: Recipe, tasks: Sequence[ReplayTask]) -> Replayed:
 
 
 def _paired(
-    recipe: Recipe, task: ReplayTask, faults: list[Fault]
+    recipe: Recipe, part: Part, items: list[RecordedItem], faults: list[Fault]
 ) -> Iterator[tuple[RecordedItem, Record]]:
-    """Each valid item with its record. Every record of the task must have a fate, and only one."""
-    waiting, name = {(i.row.line, i.row.pointer): i for i in task.items}, task.file.path
+    """Yield each valid item with its record. Every record must have a fate, and only one."""
+    waiting, name = {(item.line, item.pointer): item for item in items}, part.file.path
+
+    def fault(at: Record | RecordedItem, message: str, item: str | None = None) -> None:
+        faults.append(Fault("records", place(name, at.line, at.pointer), message, item=item))
+
     # A record that was taken down does not name its key, so it stands for any that is left over.
-    keyless = [at for at in waiting if is_alias(at[1][1:])]
+    keyless = [at for at in waiting if at[1] and is_alias(at[1][1:])]
     try:
-        for record in read(recipe.map, task.file, task.path, task.chunk, verbatim=recipe.verbatim):
-            at = place(name, record.line, record.pointer)
+        for record in read(recipe.map, part.file, part.path, part.chunk, verbatim=recipe.verbatim):
             item = waiting.pop((record.line, record.pointer), None)
             if item is None and keyless:
                 item = waiting.pop(keyless.pop())
             if item is None:
-                faults.append(
-                    Fault("records", at, "is a record to which the lineage gives no fate")
-                )
-            elif item.row.fate != "invalid" and record.value is Absent:
-                faults.append(Fault("records", at, "does not parse", item=item.row.id))
-            elif item.row.fate != "invalid" and item.row.digest != NO_DIGEST:
+                fault(record, "is a record to which the lineage gives no fate")
+            elif item.fate != "invalid" and record.value is Absent:
+                fault(record, "does not parse", item.id)
+            elif item.fate != "invalid" and not item.is_taken_down:
                 yield item, record
     except InputError as error:
         faults.append(Fault("records", name, f"cannot be read: {error}"))
         return
     for item in waiting.values():
-        if item.row.fate == "invalid" and task.file.container == "xlsx":
-            continue  # A row of formulas without saved values looks empty.
-        at = place(name, item.row.line, item.row.pointer)
-        faults.append(Fault("records", at, "holds no record", item=item.row.id))
+        # In a workbook, a row of formulas without saved values looks empty.
+        if item.fate != "invalid" or part.file.container != "xlsx":
+            fault(item, "holds no record", item.id)
 
 
 def _same_key(ours: Any, theirs: Any) -> bool:
@@ -115,30 +136,56 @@ class _Batch:
         self._joins()
         self._names("id", self.map.id, [made.row.id for made in self.items])
         self._pools()
-        for judges in {self.map.judges_of(made.row.pool) for made in self.items}:
-            self._judge(judges)
-        for made in self.items:
-            if made.row.fate == "released":
-                try:
-                    cells = [made.cell(column) for column in self.recipe.columns]
-                    self.result.cells.append((made.row.id, *cells))
-                except (RecordError, ValueError, LookupError, TypeError):
-                    self._fault(made, "cannot be cut or edited as the lineage records")
+        for judges, own in self._by_judges().items():
+            # One pool's rule may not be computable on the items of another.
+            part = self if len(own) == len(self.items) else _Batch(self.recipe, own, self.result)
+            part._judge(judges)
+        released = [made for made in self.items if made.row.fate == "released"]
+        cells = [self._cells(released, column) for column in self.recipe.columns]
+        ids = [made.row.id for made in released]
+        self.result.cells.append(pl.DataFrame([ids, *cells], self.recipe.schema, orient="col"))
+
+    def _cells(self, released: list[Made], column: ReleasedColumn) -> Sequence[bytes | None]:
+        name = column.sources[0]
+        if self.recipe.beyond.intersection(column.sources):
+            return [None] * len(released)
+        if column.conversion or name == self.map.steps:
+            return [self._cell(made, column) for made in released]
+        # A value is lacking only where the join partner is, which `_joins` has reported.
+        copies = value_digests([made.values.get(name) for made in released])
+        both = zip(released, copies, strict=True)
+        return [self._cell(made, column) if made.row.edits else copy for made, copy in both]
+
+    def _cell(self, made: Made, column: ReleasedColumn) -> bytes | None:
+        try:
+            return made.cell(column)
+        except (RecordError, ValueError, LookupError, TypeError):
+            self._fault(made, f'its "{column.name}" cannot be cut or edited as the lineage records')
+            return None
 
     def _fault(self, made: Made, message: str) -> None:
-        self.result.faults.append(Fault("records", made.place, message, item=made.row.id))
+        at = place(made.file.path, made.record.line, made.record.pointer)
+        self.result.faults.append(Fault("records", at, message, item=made.row.id))
 
-    def _expect(self, what: str, found: Any, stated: Sequence[Any]) -> None:
-        """`Absent` stands for an item that is not to be compared."""
-        for made, value, given in zip(self.items, found, stated, strict=True):
-            if given is not Absent and value != given and made.row.fate != "superseded":
+    def _expect(self, what: str, found: pl.Series, stated: Sequence[Any]) -> None:
+        for made, value, given in zip(self.items, found.to_list(), stated, strict=True):
+            if value != given and made.row.fate != "superseded":
                 self._fault(
                     made, f"its {what} is given as {given!r}, but the record gives {value!r}"
                 )
 
-    def _joins(self) -> None:
+    def _by_judges(self) -> dict[model.Judges, list[Made]]:
+        if not self.map.overrides:
+            return {self.map.judges: self.items}
+        groups: dict[model.Judges, list[Made]] = {}
         for made in self.items:
-            for join, partner in zip(self.map.joins, made.item.partners, strict=True):
+            groups.setdefault(self.map.judges_of(made.row.pool), []).append(made)
+        return groups
+
+    def _joins(self) -> None:
+        for number, join in enumerate(self.map.joins):
+            for made in self.items:
+                partner = made.row.partners[number]
                 ours = (name for name in join.key if name in made.values)
                 if not partner or not all(_same_key(made.values[n], partner.key[n]) for n in ours):
                     self._fault(made, f"its recorded partner in {join.path} has another key")
@@ -152,33 +199,35 @@ class _Batch:
                 self._expect(f'place in pool "{name}"', holds.fill_null(False), inside)
 
     def _judge(self, judges: model.Judges) -> None:
-        def stated(values: Iterator[Any]) -> list[Any]:
-            own = (self.map.judges_of(made.row.pool) == judges for made in self.items)
-            return [value if ours else Absent for value, ours in zip(values, own, strict=True)]
-
         accept = self._holds(judges.accept or model.Predicate("true", ()))
         errored = self._holds(judges.errored or model.Predicate("false", ()))
         if accept is not None and errored is not None:
             verdicts = accept & ~errored.fill_null(False)
-            self._expect("verdict", verdicts, stated(made.row.accepted for made in self.items))
-        if judges.known:  # One pool's rule may not be computable on the items of another.
-            own = [made for made in self.items if self.map.judges_of(made.row.pool) == judges]
-            part = self if len(own) == len(self.items) else _Batch(self.recipe, own, self.result)
-            if (truths := part._holds(judges.known)) is not None:
-                part._expect("truth", truths, [made.item.truth for made in own])
+            self._expect("verdict", verdicts, [made.row.accepted for made in self.items])
+        if judges.known and (truths := self._holds(judges.known)) is not None:
+            self._expect("truth", truths, [made.row.truth for made in self.items])
 
     def _names(self, what: str, columns: Sequence[str], stated: Sequence[str | None]) -> None:
         """Other items decide whether a name needs escapes, so either spelling is right."""
         if not columns or self.recipe.beyond.intersection(columns):
             return
-        kinds = {name: IndexedColumn(own.type) for name, own in self.map.columns.items()}
-        texts = [as_text(self._series(name), kinds.get(name)) for name in columns]
-        plain, exact = pl.select(pl.concat_str(texts, separator="/")).to_series(), escaped(texts)
-        is_escaped = exact.eq_missing(pl.Series(stated, dtype=pl.String))
-        self._expect(what, exact.zip_with(is_escaped, plain) if texts[1:] else plain, stated)
+        texts = [self._as_text(name) for name in columns]
+        names = pl.select(pl.concat_str(texts, separator="/")).to_series()
+        if len(texts) > 1:
+            exact = escaped(texts)
+            names = exact.zip_with(exact.eq_missing(pl.Series(stated, dtype=pl.String)), names)
+        self._expect(what, names, stated)
+
+    def _as_text(self, name: str) -> pl.Series:
+        column = self.map.columns.get(name)
+        if column is None or column.type not in ("float", "json"):
+            return self._series(name).cast(pl.String)
+        from pava.indexing.values import as_text  # Its pydantic would slow each worker's start.
+
+        return as_text(self._series(name), IndexedColumn(column.type))
 
     def _holds(self, rule: model.Predicate) -> pl.Series | None:
-        if is_masked(rule.sql) or not can_compute(self.map, self.recipe.beyond, rule.inputs):
+        if rule.sql in self.recipe.unread:
             return None
         return self._evaluate(rule.sql, rule.inputs).cast(pl.Boolean)
 
@@ -210,9 +259,3 @@ class _Batch:
                 cells = [None if cell is None else rawjson.dumps(cell).decode() for cell in cells]
             self.known[name] = pl.Series(name, cells, _TYPES.get(kind, pl.String), strict=False)
         return self.known[name]
-
-
-def can_compute(described: model.ColumnMap, beyond: frozenset[str], inputs: Sequence[str]) -> bool:
-    """An expression sees a `json` column as it was spelled, which whole values do not keep."""
-    spelled = (n in described.columns and described.columns[n].type == "json" for n in inputs)
-    return beyond.isdisjoint(inputs) and not any(spelled)

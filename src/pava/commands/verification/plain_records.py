@@ -15,9 +15,10 @@ from collections.abc import Iterator, Sequence
 from datetime import date, time
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from pava.commands.verification.chunks import Chunk
 from pava.contracts.kinds import TABLES
@@ -29,13 +30,15 @@ from pava.lineage.inputs import InputFile
 
 Keys = tuple[str, ...]
 _MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_PLAIN = json.JSONDecoder()
+_BUFFER_BYTES = 1 << 18
 
 
 class Absent:
     """What a record lacks, as opposed to a null that it holds."""
 
 
-class Record(NamedTuple):
+class Record(msgspec.Struct, gc=False):
     line: int | None
     pointer: str
     value: Any
@@ -67,7 +70,7 @@ def records(
             yield from _lines(path, keys, chunk, edition, aside)
         elif container == "json":
             parts = {name: _parsed(text) for name, text in further.items()}
-            yield from (own._replace(linked=parts) for own in _document(path, keys, edition))
+            yield from (replace(own, linked=parts) for own in _document(path, keys, edition))
         elif container == "eval":
             yield from _log(path)
         elif container in ("parquet", "arrow"):
@@ -107,7 +110,9 @@ def _open(path: Path) -> IO[bytes]:
         import pyarrow as pa
 
         return io.BufferedReader(pa.input_stream(str(path), compression="zstd"))
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # type: ignore[return-value]
+    if path.suffix.lower() == ".gz":
+        return gzip.open(path)  # type: ignore[return-value]
+    return path.open("rb", _BUFFER_BYTES)
 
 
 def _lines(
@@ -131,7 +136,7 @@ def _apart(raw: bytes, number: int | None, aside: str) -> Record | None:
         unparsed = bytes(members.pop(aside, b""))
         if not unparsed.startswith(b"[") or not (unparsed.isascii() or unparsed.decode()):
             return None
-        values = json.loads((b"[" + b",".join(members.values()) + b"]").decode())
+        values, _ = _PLAIN.raw_decode(f"[{b','.join(members.values()).decode()}]")
     except (ValueError, RecursionError):
         return None
     return Record(number, "", dict(zip(members, values, strict=True)), unparsed=unparsed)

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
+from pava.commands.verification.data_files import FILE, ROW
 from pava.commands.verification.model import Fault, Notes
 from pava.contracts import uses
 from pava.contracts.kinds import FILTERS
@@ -48,7 +49,7 @@ class _Scratch(Project):
 def check(
     release: Release, root: Path, own: Project | None, rows: pl.DataFrame | None, notes: Notes
 ) -> None:
-    """`rows` has the `file`, `row` and `id` of each released row, unless a pipeline made them."""
+    """`rows` are those of the data files, unless a pipeline made them."""
     unread, unnamed = _unread(release, root, notes)
     ours = own and own.root.resolve() == root.resolve()
     ours = ours and not root.resolve().is_relative_to(release.folder.resolve())
@@ -241,10 +242,11 @@ def _misplaced(
     if not (released := recorded["fate"].eq_missing("released")).any():
         return []
     due = splits.assign(state.project, state.index, state.all.filter(released)).cast(pl.String)
+    rows = rows.select(FILE, ROW, "id")
     rows = rows.join(recorded.filter(released).select("id", due=due), "id", maintain_order="left")
     stated = {name: data.split for name, data in release.manifest.data.items()}
-    wrong = rows.filter(pl.col("file").replace_strict(stated, default=None) != pl.col("due"))
+    wrong = rows.filter(pl.col(FILE).replace_strict(stated, default=None) != pl.col("due"))
     return [
         Fault("splits", file, f'belongs in the split "{split}"', row, item)
-        for file, row, item, split in wrong.select("file", "row", "id", "due").iter_rows()
+        for file, row, item, split in wrong.iter_rows()
     ]

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from msgspec import structs
 
-from pava.commands.verification import claims, corpus, file_checks, ledger_checks, replay, rerun
+from pava.commands.verification import claims, file_checks, ledger_checks, replay
+from pava.commands.verification.data_files import Wanted
 from pava.commands.verification.model import FORMAT, Fault, Notes, Verification
 from pava.contracts import literals
 from pava.contracts.project import Project
@@ -37,11 +38,23 @@ def verify(
     """
     notes = Notes()
     paths = file_checks.present(release, notes)
-    of_pipeline, rows = False, None
+    of_pipeline, rows, raw, wanted = False, None, dict[int, Path](), Wanted()
     with notes.reading("contract", manifest.CONTRACT):
         of_pipeline = release.project.contract.corpus is not None
+    with notes.reading("contract", COLUMNS):
+        raw = replay.inputs(release.lineage.map, locate) if locate else {}
+        planned = ["id", "pool", *(column.name for column in columns.of(release.project.contract))]
+        if ([] if of_pipeline else planned) != list(release.manifest.columns):
+            notes.add(Fault("contract", manifest.NAME, "lists other columns than the contract"))
+        elif raw:
+            wanted = replay.wanted(release)
+    if needs_raw and not raw and not notes.counts["contract"]:
+        raise UsageError(
+            f"none of the release's sources is there, such as {release.lineage.map.files[0].path}. "
+            "Give --raw the project's root, from which their paths start."
+        )
     if not of_pipeline:
-        rows = file_checks.cells(release, paths, notes)
+        rows = file_checks.cells(release, paths, wanted, notes)
         with notes.reading("rows", ITEMS):
             file_checks.rows_are_the_released(release, rows, notes)
     for check, file in (
@@ -54,19 +67,6 @@ def verify(
     ):
         with notes.reading(check.__name__, file):
             check(release, notes)
-    described, raw = None, dict[int, Path]()
-    with notes.reading("contract", COLUMNS):
-        described = release.lineage.map
-        planned = ["id", "pool", *(column.name for column in columns.of(release.project.contract))]
-        if ([] if of_pipeline else planned) != list(release.manifest.columns):
-            notes.add(Fault("contract", manifest.NAME, "lists other columns than the contract"))
-    if described and locate:
-        raw = replay.inputs(described, locate)
-        if needs_raw and not raw:
-            raise UsageError(
-                f"none of the release's sources is there, such as {described.files[0].path}. "
-                "Give --raw the project's root, from which their paths start."
-            )
     if raw and (rows is None or rows.height):
         with notes.reading("replay", ITEMS):
             _unmask(release, project)
@@ -76,9 +76,13 @@ def verify(
             "That the cells are what the raw data holds: no raw file was read. See --raw."
         )
     if of_pipeline:
+        from pava.commands.verification import corpus
+
         with notes.reading("rows", corpus.MATCH):
             corpus.check(release, locate, raw, _dialects(release, project), notes)
     if raw and root:
+        from pava.commands.verification import rerun
+
         with notes.reading("filters", ITEMS):
             rerun.check(release, root, project, rows, notes)
     else:
