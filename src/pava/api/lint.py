@@ -3,8 +3,8 @@
 import json
 
 from pava.api.stages import ContractPath
+from pava.contracts import schema
 from pava.contracts.load import load
-from pava.contracts.model import Contract
 from pava.contracts.references import check_gate, check_named_files
 from pava.errors import ContractError
 from pava.gating.checks import check_waivers
@@ -38,7 +38,7 @@ def lint(contract: ContractPath = None) -> tuple[str, ...]:
 def contract_schema() -> str:
     """Return the JSON Schema of a contract, for editors."""
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return json.dumps(dialect | Contract.model_json_schema(), indent=2, ensure_ascii=False) + "\n"
+    return json.dumps(dialect | schema.of_contract(), indent=2, ensure_ascii=False) + "\n"
 
 
 def blocks(needs: list[str]) -> list[str]:

@@ -14,13 +14,7 @@ _MEASURED = {"pi", "π", "prevalence", "prior", "base_rate", "tpr", "fpr", "ledg
 class Section(BaseModel):
     """A top-level section that reads columns says so in a method `uses`, which yields `Use`s."""
 
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-        defer_build=True,
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

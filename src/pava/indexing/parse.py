@@ -90,7 +90,7 @@ def parse(job: ParseTask) -> Part:
     frame, buffer = pl.concat(frames, how="diagonal", rechunk=True), io.BytesIO()
     copied = pl.when(pl.col(fields.OFFSET).is_null()).then(pl.col(fields.LENGTH).cast(pl.UInt64))
     frame = frame.with_columns((copied.cum_sum() - copied).alias(COPY_AT))
-    frame.write_ipc(buffer, compression="lz4")
+    frame.write_ipc_stream(buffer, compression="lz4")
     heavy = [
         name
         for name in job.layout.columns

@@ -86,7 +86,7 @@ def read(project: Project, plan: ReadingPlan, found: Sequence[Found]) -> Parsed:
 
 def _placed(part: Part, places: list[tuple[int, int, int]]) -> pl.DataFrame:
     """A part is cached by content, so it does not know its files, nor the lines before it."""
-    frame = pl.read_ipc(io.BytesIO(part.frame))
+    frame = pl.read_ipc_stream(io.BytesIO(part.frame))
     member = frame.drop_in_place(MEMBER)
     file, block, before = (pl.Series(v, dtype=pl.UInt32)[member] for v in zip(*places, strict=True))
     frame = frame.hstack([file.alias(fields.FILE), block.alias(fields.BLOCK)])

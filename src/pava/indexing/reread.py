@@ -45,7 +45,7 @@ class Request(Struct, frozen=True):
     """Arrow IPC: the `LOCATORS`, and the index's columns that were asked for."""
 
     def frame(self) -> pl.DataFrame:
-        return pl.read_ipc(io.BytesIO(self.rows))
+        return pl.read_ipc_stream(io.BytesIO(self.rows))
 
 
 class Item:

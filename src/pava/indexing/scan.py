@@ -33,7 +33,7 @@ def request(project: Project, index: Index, rows: Rows, columns: Sequence[str]) 
     """Packs rows for a worker. Of `columns`, those that are not in the index are read there."""
     held = [name for name in dict.fromkeys(columns) if name in rows and name not in LOCATORS]
     buffer = io.BytesIO()
-    Table.of(rows).with_nulls(_OPTIONAL).frame(*LOCATORS, *held).write_ipc(buffer)
+    Table.of(rows).with_nulls(_OPTIONAL).frame(*LOCATORS, *held).write_ipc_stream(buffer)
     files = {number: index.files[number] for number in rows[fields.FILE].unique()}
     steps_name = project.contract.steps_name
     root = str(index.root)

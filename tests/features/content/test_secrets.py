@@ -162,6 +162,15 @@ def test_no_rule_can_match_where_the_cues_rule_text_out():
             text = nested(example(parsed, rng), depth)
             assert engine.may_hold(text.encode()), (name, text)
             assert depth != 1 or engine.may_hold(text.replace("/", "\\/").encode()), (name, text)
+            assert depth or not regex.startswith("(?i)") or engine.may_hold(text.upper().encode())
+
+
+def test_a_cue_heeds_case_where_its_rule_does():
+    key = "EAAA" + "".join(random.Random(0).choices(string.ascii_letters + string.digits, k=60))
+    assert engine.may_hold(key.encode()) and matches.find({"c": json.dumps(key + " ").encode()})
+    plain = "eaaa" + key[4:]
+    assert not engine.scanner().scan(plain.encode() + b" ")
+    assert not engine.may_hold(b"0b1ceaaa-5d1e-4c2f-9a77-3f5b8e6d2c10")
 
 
 def test_a_regex_that_cannot_be_read_rules_nothing_out():

@@ -169,9 +169,11 @@ def _cues() -> list[_Pattern]:
     from pava.core.secrets import prefilters
 
     patterns = {prefilters.ESCAPED_ASCII}.union(*map(prefilters.of, regexes().values()))
-    any_case = hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_DOTALL
     disguised = [(disguises.PERCENT, _PERCENT, 0), (disguises.WRAP, _WRAP, 0)]
-    return [*((pattern, _PREFILTER, any_case) for pattern in sorted(patterns)), *disguised]
+    return [
+        *((pattern, _PREFILTER, hyperscan.HS_FLAG_DOTALL) for pattern in sorted(patterns)),
+        *disguised,
+    ]
 
 
 def _database(name: str, patterns: Callable[[], list[_Pattern]]) -> Any:

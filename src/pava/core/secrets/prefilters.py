@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any, NamedTuple
 
-ESCAPED_ASCII = r"\\u00(?:0[9ad]|[2-7])"
+ESCAPED_ASCII = r"(?i)\\u00(?:0[9ad]|[2-7])"
 """Some writers spell even plain characters as escapes, which would split any other prefilter."""
 EVERYTHING = "."
 
@@ -25,6 +25,7 @@ _TOKEN = 12
 _RARE = 14
 """So much literal text needs nothing after it."""
 _MOST_PATHS = 64
+_IN_AN_ESCAPE = b"\\nrtu0123456789abcdefABCDEF"
 _IN_A_BREAK = b"\\nrt\n\r\t #>+\"'"
 """What the end of a line and the next one's indent consist of, as `disguises` reads them."""
 
@@ -48,13 +49,14 @@ class _Run(NamedTuple):
 
 
 def of(regex: str) -> set[str]:
-    """To be matched in any case. A regex that cannot be taken apart rules out nothing."""
+    """A regex that cannot be taken apart rules out nothing."""
+    case = "(?i)" if re.search(r"\(\?[a-zA-Z]*i", regex) else ""
     regex = regex.replace("(?i)", "").replace(r"\z", r"\Z")
     for name, members in _POSIX.items():
         regex = regex.replace(name, members)
     try:
         with warnings.catch_warnings(action="error"):
-            return {_cue(path) for path in _paths(_parser.parse(regex))}
+            return {_cue(path, case) for path in _paths(_parser.parse(regex))}
     except (re.error, FutureWarning, KeyError):
         return {EVERYTHING}
 
@@ -118,7 +120,7 @@ def _blur(paths: Sequence[Sequence[_Run]]) -> _Run:
     )
 
 
-def _cue(runs: list[_Run]) -> str:
+def _cue(runs: list[_Run], case: str) -> str:
     """The path from its first literal to its first long token."""
     while (gap := next((n for n, run in enumerate(runs) if run.wide), None)) is not None:
         if _literal_text(runs[:gap]) >= 3:
@@ -127,7 +129,7 @@ def _cue(runs: list[_Run]) -> str:
     telling = [n for n, run in enumerate(runs) if run.literal or run.least >= _TOKEN]
     if not telling:
         return EVERYTHING
-    prefilter = ""
+    prefilter = case
     for number in range(telling[0], telling[-1] + 1):
         run, spelt = runs[number], _literal_text(runs[:number])
         if run.wide and spelt >= _RARE:
@@ -159,7 +161,7 @@ def _serialised(run: _Run, last: bool = False) -> str:
     if chars == {ord("/")}:  # Some writers escape it.
         return rf"(?:\\*/){{{least},}}" if most > least else r"\\*/" * least
     if not run.plain:
-        chars |= frozenset(b"\\nrtf" if chars.isdisjoint(_WIDE) else b"\\nrtfu0123456789abcde")
+        chars |= frozenset(b"\\nrtf" if chars.isdisjoint(_WIDE) else _IN_AN_ESCAPE)
     elif ord("/") in chars:
         chars |= {ord("\\")}
     one = "[" + "".join(f"\\x{char:02x}" for char in sorted(chars)) + "]"
