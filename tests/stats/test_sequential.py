@@ -114,8 +114,9 @@ def test_the_exact_chance_of_a_false_pass_without_any_pause(size, too_many, expe
     assert passed == pytest.approx(expected, abs=1e-4)
 
 
-def test_no_digits_are_lost_among_ten_million_items():
-    counts = (10**7, 10**6 + 1, 3000, 200)
+@pytest.mark.parametrize("size", [anytime._TABLED, anytime._TABLED + 1, 10**7])
+def test_no_digits_are_lost_among_many_items(size):
+    counts = (size, size // 10 + 1, 3000, 200)
     assert np.exp(anytime.log_e(*counts)) == pytest.approx(float(e(*counts)), rel=1e-10)
 
 

@@ -8,6 +8,7 @@ whenever and however often one looks (Waudby-Smith and Ramdas, 2020).
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from math import lgamma, log, pi
 
 import numpy as np
@@ -23,6 +24,9 @@ _STIRLING_ERRORS = np.array(
     [lgamma(x) - (x - 0.5) * log(x) + x - log(2 * pi) / 2 if x else 0 for x in range(64)]
 )
 _GRID = 2048
+_TABLED = 1 << 13
+"""Up to this size, a difference of two log factorials is good to a fiftieth of `TIE`."""
+_LOG_FACTORIALS = np.array([*map(lgamma, range(1, _TABLED + 2))])
 
 
 def log_e(size: int, phantoms: ArrayLike, n: ArrayLike, k: ArrayLike) -> Floats:
@@ -46,23 +50,28 @@ def most_phantoms(size: int, prefixes: Counts, threshold: float) -> int:
 
     The rows of `prefixes` are n and k, with the longest prefix last.
     """
-    n, k = prefixes
-
-    def excluded(phantoms: Counts) -> NDArray[np.bool_]:
-        return reaches(log_e(size, phantoms[:, None], n, k).max(axis=1), threshold)
-
-    certain = size - int(n[-1] - k[-1])
-    return search(1, certain + 1, excluded, len(n)) - 1
+    return _bound("high", size, prefixes.astype(np.int64).tobytes(), threshold)
 
 
 def least_phantoms(size: int, prefixes: Counts, threshold: float) -> int:
     """Return F_low: the fewest phantoms against which G reached the threshold at no prefix."""
-    n, k = prefixes
+    return _bound("low", size, prefixes.astype(np.int64).tobytes(), threshold)
+
+
+@lru_cache(maxsize=1 << 14)  # The audit and the ledger each ask for every pool's bounds.
+def _bound(side: Side, size: int, prefixes: bytes, threshold: float) -> int:
+    n, k = np.frombuffer(prefixes, np.int64).reshape(2, -1)
+
+    def excluded(phantoms: Counts) -> NDArray[np.bool_]:
+        return reaches(log_e(size, phantoms[:, None], n, k).max(axis=1), threshold)
 
     def plausible(phantoms: Counts) -> NDArray[np.bool_]:
         return ~reaches(log_g(size, phantoms[:, None] + 1, n, k).max(axis=1), threshold)
 
-    return search(int(k[-1]), size, plausible, len(n))
+    if side == "low":
+        return search(int(k[-1]), size, plausible, len(n))
+    certain = size - int(n[-1] - k[-1])
+    return search(1, certain + 1, excluded, len(n)) - 1
 
 
 def phantom_bounds(size: int, n: int, k: int, side: Side, levels: Floats) -> Floats:
@@ -72,14 +81,17 @@ def phantom_bounds(size: int, n: int, k: int, side: Side, levels: Floats) -> Flo
     """
     prefix, extreme = np.array([[n], [k]]), 1 / levels.min()
     if side == "high":
-        grid = np.linspace(k, most_phantoms(size, prefix, extreme) + 1, _GRID).round()
+        grid = _grid(k, most_phantoms(size, prefix, extreme) + 1)
         logs, inwards = log_e(size, grid, n, k), -1
     else:
-        grid = np.linspace(size - n + k, least_phantoms(size, prefix, extreme) - 1, _GRID)
-        grid = np.minimum(grid.round(), size - 1)
+        grid = np.minimum(_grid(size - n + k, least_phantoms(size, prefix, extreme) - 1), size - 1)
         logs, inwards = log_g(size, grid + 1, n, k), 1
     settled = np.minimum.accumulate(logs[::-1])[::-1]
     return np.asarray(grid[np.searchsorted(settled, -np.log(levels * TIE))] + inwards)
+
+
+def _grid(first: int, last: int) -> Floats:
+    return np.linspace(first, last, min(_GRID, abs(last - first) + 1)).round()
 
 
 def search(low: int, high: int, holds: Callable[[Counts], NDArray[np.bool_]], cost: int = 1) -> int:
@@ -110,7 +122,14 @@ def _log_ratio(
 
 def log_likelihood(size: int, phantoms: Floats, n: ArrayLike, k: ArrayLike) -> Floats:
     """Return log L(F) for each count F of phantoms."""
-    return _log_falling(phantoms, k) + _log_falling(size - phantoms, np.subtract(n, k))
+    falling = _log_falling if size > _TABLED else _tabled_log_falling
+    return falling(phantoms, k) + falling(size - phantoms, np.subtract(n, k))
+
+
+def _tabled_log_falling(a: Floats, j: ArrayLike) -> Floats:
+    rest = np.subtract(a, j).astype(np.intp)
+    whole = _LOG_FACTORIALS.take(a.astype(np.intp), mode="clip")
+    return np.where(rest < 0, -np.inf, whole - _LOG_FACTORIALS.take(rest, mode="clip"))
 
 
 def _log_falling(a: Floats, j: ArrayLike) -> Floats:
