@@ -100,7 +100,7 @@ class Blindfold:
         own = record.items() if isinstance(record, dict) else ()
         ids = [item.id, *(v for k, v in own if isinstance(v, str) and _RUN_KEY.fullmatch(k))]
         names = {*models, *(str(item.values.get(name)) for name in contract.pools.by)}
-        self._origins = (*names, *pools)
+        self._origins = sorted(names), pools
         names |= {name for name in ids if re.search(r"\d", name)}
         self._spellings = (_Spelling(names), _of_pools(pools))
 
@@ -121,7 +121,7 @@ class Blindfold:
 
     @cached_property
     def _makers(self) -> re.Pattern[str]:
-        return makers.pattern(self._origins)
+        return makers.pattern(*self._origins)
 
     def _hidden(self, text: str) -> str:
         for spelling in self._spellings:

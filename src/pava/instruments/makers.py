@@ -44,19 +44,22 @@ START: Final = r"(?:(?<![^\W_])|(?<=\\[nrt]))"
 """The start of a word, also after an escaped line break in JSON."""
 
 
-def pattern(names: Iterable[str]) -> re.Pattern[str]:
-    """Match a model that is introduced, and each mention of the makers behind these names.
+def pattern(names: Iterable[str], pools: tuple[str, ...]) -> re.Pattern[str]:
+    """Match a model that is introduced, and each mention of the makers behind names and pools.
 
     The group `lead` holds the words of an introduction, which can stay.
     """
-    spelled = " ".join(names)
-    return _pattern(
-        tuple(
-            maker
-            for maker in _MAKERS
-            if re.search(rf"(?i){START}(?:{maker.models}|{maker.firm})", spelled)
-            or re.search(rf"(?i){START}(?:{maker.common_models})(?![a-z])", spelled)
-        )
+    named = _named_by(" ".join(names)) | _named_by(" ".join(pools))
+    return _pattern(tuple(maker for maker in _MAKERS if maker in named))
+
+
+@lru_cache
+def _named_by(text: str) -> frozenset[_Maker]:
+    return frozenset(
+        maker
+        for maker in _MAKERS
+        if re.search(rf"(?i){START}(?:{maker.models}|{maker.firm})", text)
+        or re.search(rf"(?i){START}(?:{maker.common_models})(?![a-z])", text)
     )
 
 
