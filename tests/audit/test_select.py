@@ -91,6 +91,16 @@ def test_the_top_is_released_within_the_budget_and_the_rest_is_accounted_for(cor
     assert corpus.run("verify").exit_code == 0
 
 
+def test_the_card_takes_for_a_task_what_the_studies_take(corpus):
+    splits = {"by": "id", "shares": {"train": 1}}
+    records = project(corpus, release={"splits": splits}, metrics={"task": "task"})
+    (shift,) = audit().selected
+    pava.release()
+    shipped = {records[name]["task"] for name in fates().filter(fate="released")["id"]}
+    assert shift.tasks[1] == len(shipped) < shift.items[1]
+    assert "A task is a value of `task`." in Path("release/README.md").read_text("utf-8")
+
+
 def test_sheets_reach_a_pass_within_the_budget_and_half_an_audit_releases_nothing(corpus):
     score = pl.col("correct") * 3 + pl.lit(np.random.default_rng(0).normal(size=3200))
     records = pool(tp=2400, fp=600, tn=200).with_columns(score=score)

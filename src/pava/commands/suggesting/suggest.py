@@ -22,7 +22,7 @@ from pava.core.spill import Table
 from pava.curate import fates
 from pava.curate.model import Curation
 from pava.features.ledger.model import CLAIM, PLACE, RELEASED, TRUTH, Ledger, PoolLedger
-from pava.features.studies.verifier.labelled import task_columns, tasks_of
+from pava.features.tasks import task_columns, tasks_of
 from pava.indexing.index import Index
 from pava.stats import formatting, sequential
 

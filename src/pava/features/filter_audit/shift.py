@@ -3,10 +3,11 @@
 import polars as pl
 from msgspec import Struct
 
-from pava.contracts.model import Contract
 from pava.core import fields
 from pava.curate.model import IS_RELEASED
 from pava.features.facts import Facts
+from pava.features.tasks import task_columns as task_columns
+from pava.features.tasks import tasks_of
 
 Pair = tuple[float, float]
 """A figure for the items that reached `select`, and for those that are released."""
@@ -25,32 +26,22 @@ class Shift(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The share of the task that has the most items."""
 
 
-def task_columns(contract: Contract) -> tuple[str, ...]:
-    """Return the columns that name a task, from the first section that has them."""
-    splits, runs, metrics = contract.release.splits, contract.runs, contract.metrics
-    named = (
-        splits.by if splits else (),
-        runs.task if runs else (),
-        metrics.task if metrics else (),
-    )
-    return next(filter(None, named), contract.id[:1] if len(contract.id) > 1 else ())
-
-
 def measure(facts: Facts) -> tuple[Shift, ...]:
     contract, table = facts.project.contract, facts.curation.table
     if fields.SELECT not in facts.curation.funnel.dropped:
         return ()
-    task, rule = task_columns(contract), pl.col(fields.RULE)
+    rule = pl.col(fields.RULE)
+    reached = IS_RELEASED | rule.is_in([fields.SELECT, contract.audit_rule])
+    items = table.filter(table.compute(reached.fill_null(False)))
+    lengths = (name for name in (fields.N_CHARS, fields.N_STEPS) if name in table)
+    frame = items.frame(fields.POOL, fields.FATE, fields.RULE, *lengths)
     figures = {"items": pl.len(), "chars": pl.col(fields.N_CHARS).median()}
     if fields.N_STEPS in table:
         figures["steps"] = pl.col(fields.N_STEPS).median()
-    if task:
-        figures["tasks"] = pl.struct(task).n_unique()
-        figures["top_task"] = pl.struct(task).unique_counts().max() / pl.len()
-    lengths = (name for name in (fields.N_CHARS, fields.N_STEPS) if name in table)
-    reached = IS_RELEASED | rule.is_in([fields.SELECT, contract.audit_rule])
-    items = table.filter(table.compute(reached.fill_null(False)))
-    frame = items.frame(*{fields.POOL, fields.FATE, fields.RULE, *lengths, *task})
+    if (task := task_columns(contract)) and task == task_columns(contract, items):
+        frame = frame.with_columns(task=tasks_of(contract, items).codes)
+        figures["tasks"] = pl.col("task").n_unique()
+        figures["top_task"] = pl.col("task").unique_counts().max() / pl.len()
     frame = frame.filter((rule == fields.SELECT).any().over(fields.POOL))
     before, after = (
         own.group_by(fields.POOL).agg(**figures).rows_by_key(fields.POOL, named=True, unique=True)

@@ -1,74 +1,23 @@
 """Each pool's items beside their labels, for studies that cut a pool along other lines."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pava.contracts.model import Contract
 from pava.contracts.project import Project
 from pava.core import fields
-from pava.core.spill import Table
 from pava.curate.model import Curation
 from pava.errors import count, some
 from pava.features.ledger.model import TRUTH, Ledger, PoolLedger
+from pava.features.tasks import tasks_of
 from pava.stats import chance, melded
 from pava.stats.chance import FALSE, TRUE, UNSAMPLED, UNSURE, Codes
 from pava.stats.melded import Union
 from pava.stats.model import DISPLAY_ALPHA, NOT_MEASURED, Estimate, Floats, Mask, Stratum
-
-_USUAL_NAME = re.compile(r"(?:task|problem|question|instance|prompt)(?:_?(?:id|name))?", re.I)
-_ROLLOUT = re.compile(r"(?:trial|sample|rollout|attempt|epoch|seed)(?:_?(?:id|idx|index))?", re.I)
-
-
-class Tasks(NamedTuple):
-    codes: Codes
-    """For each item."""
-    note: str
-
-
-def tasks_of(contract: Contract, items: Table) -> Tasks:
-    """Number the items' tasks. An item whose task is null is a task of its own."""
-    names, codes = task_columns(contract, items), np.arange(items.height)
-    source = "each item counts as a task of its own"
-    if names:
-        frame = items.frame(*dict.fromkeys(names))
-        known = pl.any_horizontal(pl.all().is_not_null())
-        rank = pl.struct(pl.all()).rank("dense").cast(pl.Int64)
-        own = items.height + 1 + pl.int_range(pl.len())
-        numbers = frame.select(pl.when(known).then(rank).otherwise(own).rank("dense"))
-        codes = numbers.to_series().to_numpy().astype(np.int64)
-        shared = "opening" if names == (fields.TASK_HASH,) else some(names)
-        source = (
-            f"items with the same {shared} count as one of {count(codes.max(initial=0), 'task')}"
-        )
-    advice = "" if contract.metrics and contract.metrics.task else " `metrics.task` changes that."
-    return Tasks(codes, f"Conclusions allow for other tasks and seeds: {source}.{advice}")
-
-
-def task_columns(contract: Contract, items: Table) -> tuple[str, ...]:
-    """Return the first columns that the contract calls a task, or else the likeliest."""
-    repeated = tuple(name for name in contract.id if not _ROLLOUT.fullmatch(name))
-    declared = [
-        contract.metrics.task if contract.metrics else (),
-        contract.runs.task if contract.runs else (),
-        contract.release.splits.by if contract.release.splits else (),
-        *(rule.cap.per for rule in contract.filters if rule.cap),
-        *((name,) for name in (*contract.id, *items.columns) if _USUAL_NAME.fullmatch(name)),
-        repeated if len(repeated) < len(contract.id) else (),
-    ]
-    for names in filter(None, declared):
-        if all(name in items for name in names):
-            return tuple(names)
-    # One opening for all items is a greeting, or is empty, and names no task.
-    opened = fields.TASK_HASH in items and items[fields.TASK_HASH].n_unique() > 1
-    return (fields.TASK_HASH,) if opened else ()
-
 
 CHANGED = "items arrived or left after the sample was drawn"
 _UNCOVERED = Estimate(None, undefined="the sample holds none of some items that this depends on")

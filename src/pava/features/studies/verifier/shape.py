@@ -16,6 +16,7 @@ from pava.features.ledger.model import CURVE, TRUTH, Ledger, PoolLedger
 from pava.features.probes import summary
 from pava.features.studies.verifier import labelled
 from pava.features.studies.verifier.model import MATCHED, Curve, Likeness, Null, Shape, ShapePool
+from pava.features.tasks import tasks_of
 from pava.stats import chance, shape
 from pava.stats.model import UNMEASURED, Estimate, Floats
 
@@ -35,7 +36,7 @@ def study(project: Project, curation: Curation, ledger: Ledger) -> Shape:
         table = table.with_columns(pl.lit(None, pl.List(pl.Float64)).alias(CURVE))
     table = table.filter(pl.col(fields.ACCEPTED), pl.col(TRUTH).is_not_null())
     members = curation.members()
-    codes, note = labelled.tasks_of(project.contract, members)
+    codes, note = tasks_of(project.contract, members)
     known = (
         members.frame(fields.ID)
         .with_columns(pl.Series(_TASK, codes))
