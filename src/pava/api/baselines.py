@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from pava.api.stages import Run
 from pava.audit import labels
 from pava.commands.comparison import sides
-from pava.commands.comparison.baseline import CONTRACT, Baseline, compare
-from pava.commands.comparison.effects import INPUT, ITEMS, MOST_LOST
+from pava.commands.comparison.baseline import Baseline, compare
+from pava.commands.comparison.effects import CONTRACT, INPUT, ITEMS, MOST_LOST
 from pava.commands.comparison.loosening import Terms
 from pava.contracts.load import parse
 from pava.contracts.project import Project
@@ -57,6 +57,7 @@ def _of_revision(run: Run, revision: Revision) -> Iterator[Baseline]:
             then = parse(storage.decode(path.read_bytes(), path.name), checkout.root, path)
             terms = sides.terms_of(then)
             if release and not _has_moved_on(then, terms, release.manifest, project.root):
+                yield Baseline(title, terms)  # It has the literals that its release hides.
                 return
             linked = (file.path for file in run.index.files if file.role == "linked")
             lent = checkout.lend(then.contract, linked)

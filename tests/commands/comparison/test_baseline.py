@@ -274,3 +274,47 @@ def test_a_settlement_that_reverses_a_label_fails(corpus):
     corpus.write("audit/labels.csv", "\n".join([*rows, f"{first},true,bo,false by ana"]))
     report = pava.gate(baseline="release")
     assert report.funnel.released == 20 and told(report) == [("labels", None)]
+
+
+def with_status(errored, **sections):
+    """A contract whose rule for errors compares a column that is not released."""
+    columns = {name: name for name in ("id", "group", "ok", "correct")}
+    return {
+        "columns": columns | {"status": {"from": "status", "release": False}},
+        "verifier": {"name": "tests", "version": "1", "accept": "ok", "errored": errored},
+    } | sections
+
+
+def test_a_hidden_literal_that_no_longer_marks_errors_is_seen_by_its_effect(corpus):
+    items = [corpus.item(n, status="done" if n else "timeout") for n in range(12)]
+    released(corpus, items, **with_status("status = 'timeout'"))
+    corpus.contract(**with_status("status = 'timeout'", version="2"))
+    report = pava.gate(baseline="release")
+    (passed,) = (f for f in report.findings if f.check == "baseline.contract")
+    assert passed.status == "pass" and "verifier.errored" in passed.cause
+
+    corpus.contract(**with_status("status = 'crash'"))
+    report = pava.gate(baseline="release")
+    assert told(report) == [("contract", "verifier.errored")]
+    assert ("contract", None) not in told(report, "pass")
+    corpus.contract(**with_status("status = 'crash'", waive=waiver(report)))
+    assert pava.gate(baseline="release").decision == "pass"
+
+
+@pytest.mark.parametrize("with_release", [False, True])
+def test_a_revision_shows_a_hidden_literal_that_changed_without_effect(corpus, with_release):
+    def sections(errored, dropped):
+        drop = {"name": "odd", "drop": f"status = '{dropped}'"}
+        return with_status(f"status = '{errored}'", filters=[drop])
+
+    corpus.write("raw/a.jsonl", [corpus.item(n, status="done") for n in range(12)])
+    corpus.contract(**sections("timeout", "odd"))
+    assert not with_release or pava.release().decision == "pass"
+    commit()
+    corpus.contract(**sections("timeout", "strange"))
+    assert told(pava.gate(baseline="HEAD")) == []
+    corpus.contract(**sections("crash", "odd"))
+    report = pava.gate(baseline="HEAD")
+    assert told(report) == [("contract", "verifier.errored")]
+    (finding,) = (f for f in report.findings if f.status == "fail")
+    assert "timeout" not in finding.cause and "crash" not in finding.cause

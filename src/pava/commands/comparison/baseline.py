@@ -7,17 +7,18 @@ from functools import partial
 from msgspec.structs import replace
 
 from pava.commands.comparison import effects, sides
-from pava.commands.comparison.effects import INPUT, ITEMS, LABELS, SPLITS, Comparison
-from pava.commands.comparison.loosening import Terms, changes
+from pava.commands.comparison.effects import CONTRACT, INPUT, ITEMS, LABELS, SPLITS, Comparison
+from pava.commands.comparison.loosening import Terms, changes, hidden_rules
 from pava.commands.comparison.sides import Side
 from pava.core import fields, storage
+from pava.errors import some
 from pava.features.facts import Facts
 from pava.features.ledger.model import PoolLedger
 from pava.findings import Finding
 from pava.stats.formatting import estimate
 from pava.stats.model import Estimate
 
-CONTRACT, PRECISION = "baseline.contract", "baseline.precision"
+PRECISION = "baseline.precision"
 SMALL_FALL = 0.01
 _LETTERS = str.maketrans("0123456789", "ghkmpqrsvw")  # YAML would read some digits as a number.
 _EFFECTS: dict[str, tuple[Callable[[Comparison], Iterator[Finding]], str]] = {
@@ -42,13 +43,14 @@ class Baseline:
     def findings(self, facts: Facts) -> Iterator[Finding]:
         found = [*self._loosenings(facts, self.terms)] if self.terms else []
         found += [*self.caveats, *(self._effects(facts, self.side) if self.side else ())]
+        if self.terms and not any(each.check == CONTRACT and each.blocks for each in found):
+            found.insert(0, self._asks_as_much(self.terms))
         spent = {waiver.change for waiver in self.terms.contract.waive} if self.terms else set()
         return (_waivable(finding, spent) for finding in found)
 
     def _loosenings(self, facts: Facts, old: Terms) -> Iterator[Finding]:
         found = changes(old.hiding(facts.project.contract), sides.terms_of(facts.project))
-        looser = [change for change in found if change.loosens]
-        for change in looser:
+        for change in (change for change in found if change.loosens):
             yield Finding(
                 *(CONTRACT, change.place, "fail"),
                 f"the contract asks less than that of {self.title}. {change.sentence}.",
@@ -56,8 +58,13 @@ class Baseline:
                 advice="Undo the change.",
                 change=storage.digest_of(change.sentence),
             )
-        if not looser:
-            yield Finding(CONTRACT, None, "pass", f"The contract asks all that {self.title} did.")
+
+    def _asks_as_much(self, old: Terms) -> Finding:
+        cause = f"The contract asks all that {self.title} did."
+        if not old.whole and (hidden := hidden_rules(old.contract, old.contract)):
+            places = some(".".join(map(str, keys)) for keys in hidden)
+            cause += f" The hidden literals of {places} were judged only by their effect."
+        return Finding(CONTRACT, None, "pass", cause)
 
     def _effects(self, facts: Facts, old: Side) -> Iterator[Finding]:
         new = sides.of_gate(facts, old)
@@ -65,6 +72,7 @@ class Baseline:
         for name in sorted(old.pools.keys() | new.pools.keys()):
             yield from self._precision(name, old.pools.get(name), new.pools.get(name), name in cut)
         both = Comparison(self.title, facts, old, new, sides.paired(old, new, facts))
+        yield from effects.errors(both)
         for check, (compare, passed) in _EFFECTS.items():
             yield from (found := list(compare(both)))
             applies = check != SPLITS or sides.held_out(old.terms)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from pava.commands.comparison import sides
-from pava.commands.comparison.loosening import keeps_filter
+from pava.commands.comparison.loosening import hidden_rules, keeps_filter
 from pava.commands.comparison.sides import CONTENT, ID, NOW, RECORD, Side
 from pava.contracts import uses
 from pava.contracts.filters import Filter
@@ -25,6 +25,7 @@ from pava.lineage import edits
 from pava.publishing.contents import RELATIVE
 
 LABELS, ITEMS, SPLITS, INPUT = (f"baseline.{n}" for n in ("labels", "items", "splits", "input"))
+CONTRACT = "baseline.contract"
 MOST_LOST = 0.5
 _EVALUATED = re.compile(r"test|val|dev|held|hold|bench")
 _SHIPS = pl.col(f"fate{NOW}").eq_missing("released")
@@ -80,6 +81,8 @@ class Comparison:
         names = [rule.name for rule in self.project.contract.filters]
         if check == ITEMS:
             return ("filters", names.index(subject)) if subject in names else ("filters",)
+        if check == CONTRACT:
+            return ("verifier", "errored")
         return {LABELS: ("truth",), SPLITS: ("release", "splits"), INPUT: ("sources",)}[check]
 
     @property
@@ -87,6 +90,23 @@ class Comparison:
         """An item of the baseline that may be among today's new ones, for all that can be told."""
         has_new = not self.pairs.filter(_SHIPS & ~_SAME).is_empty()
         return pl.lit(has_new) & pl.col("row").is_not_null() & ~_SAME & ~self.has_content
+
+
+def errors(both: Comparison) -> Iterator[Finding]:
+    """No hidden literal of `verifier.errored` has changed so that an error is none any more."""
+    old, new = both.old.terms.contract, both.new.terms.contract
+    rules = [use for use in uses.uses(old) if use.keys[-1] == "errored"]
+    read = uses.read_by(old, rules)
+    hidden = hidden_rules(old, new)
+    if both.old.terms.whole or not any(k[-1] == "errored" or k[-2] in read for k in hidden):
+        return
+    rows = both.pairs.filter(pl.col("by") == RECORD, "errored", ~pl.col(f"errored{NOW}"))
+    # A side file's verdict may have been run again, and the record would not show it.
+    is_joined = any(uses.declared_at(old, name)[0] == "join" for name in read)
+    cause = f"on which the verifier erred in {both.title} now have a verdict from the same record. "
+    cause += f"A hidden literal {'or a side file ' if is_joined else ''}has changed."
+    status: Status = "warn" if is_joined else "fail"
+    yield from both.found(CONTRACT, "verifier.errored", status, rows, cause, "Undo the change.")
 
 
 def labels(both: Comparison) -> Iterator[Finding]:

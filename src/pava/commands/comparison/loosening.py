@@ -30,13 +30,15 @@ Changes = Iterator["ContractChange"]
 class Terms(NamedTuple):
     contract: Contract
     code: Mapping[str, Code]
+    whole: Contract | None = None
+    """The contract with its hidden literals, which a release does not have."""
 
     def hiding(self, other: Contract) -> "Terms":
         """Hide the literals that a release of the other contract would. Format 1 hid none."""
         whole = self.contract.model_dump(mode="json", by_alias=True, exclude_unset=True)
         if (shown := literals.swapped(whole, literals.masks(other))) == whole:
             return self
-        return Terms(Contract.model_validate(shown), self.code)
+        return self._replace(contract=Contract.model_validate(shown))
 
 
 class ContractChange(Struct, frozen=True):
@@ -66,6 +68,7 @@ def changes(old: Terms, new: Terms) -> tuple[ContractChange, ...]:
         *_waivers(a.waive, b.waive),
         *_columns(a, b),
         *_code(old, new),
+        *_hidden_literals(old, new),
     ]
     for document, contract in ((before, a), (after, b)):
         for key in ("require", "truth", "waive", "columns"):
@@ -93,6 +96,35 @@ def keeps_filter(old: Terms, new: Terms, rule: Filter) -> bool:
         return settings, terms.code.get(str(own.run)), {n: _origin(contract, n) for n in read}
 
     return any(whole(old, rule) == whole(new, own) for own in new.contract.filters)
+
+
+def hidden_rules(a: Contract, b: Contract) -> list[Keys]:
+    """Return the rules that may have been loosened unseen: they agree, but for hidden literals."""
+    before, after = _guarded_rules(a), _guarded_rules(b)
+    return [k for k, sql in before.items() if literals.is_masked(sql) and after.get(k) == sql]
+
+
+def _hidden_literals(old: Terms, new: Terms) -> Changes:
+    """Compare them where both contracts are at hand. A change does not show its values."""
+    if old.whole and new.whole:
+        shown, before, after = map(_guarded_rules, (old.contract, old.whole, new.whole))
+        for keys in hidden_rules(old.contract, new.contract):
+            if before[keys] != after[keys]:
+                yield ContractChange(keys, shown[keys], shown[keys], "a hidden literal changed")
+
+
+def _guarded_rules(contract: Contract) -> dict[Keys, str]:
+    """Return each expression whose change can loosen the contract. A filter goes by its name."""
+    places = list(uses.uses(contract))
+    guarded = [use for use in places if use.keys[-1] == "known" or is_guarded(use.keys, contract)]
+    read = uses.read_by(contract, guarded)
+    guarded += [use for use in places if use.keys[-1] == "expr" and use.keys[-2] in read]
+
+    def named(keys: Keys) -> Keys:
+        is_filter = keys[0] == "filters"
+        return ("filters", contract.filters[int(keys[1])].name, *keys[2:]) if is_filter else keys
+
+    return {named(use.keys): use.sql for use in guarded if use.sql}
 
 
 def _requirements(a: Contract, b: Contract) -> Changes:

@@ -33,7 +33,7 @@ _KEYS = (
     (ID, ["id"]),
 )
 _COLUMNS = (
-    *("id", "digest", "fate", "rule", "pool", "accepted", "twin"),
+    *("id", "digest", "fate", "rule", "pool", "accepted", "errored", "twin"),
     *("n_steps", "kept", "cut_by", "edits"),
 )
 _RELEASED = pl.col("fate") == "released"
@@ -51,8 +51,8 @@ class Side:
 
 
 def terms_of(project: Project) -> Terms:
-    """Return the terms as a release of this project would state them."""
-    return Terms(public(project).contract, build_info.code(project))
+    """Return the terms as a release of this project would state them, and its own contract."""
+    return Terms(public(project).contract, build_info.code(project), project.contract)
 
 
 def labels_of(release: Release) -> pl.DataFrame:
