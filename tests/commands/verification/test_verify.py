@@ -48,6 +48,12 @@ def test_a_release_passes_and_says_what_was_not_checked(released):
     assert "not a release" in released.run("verify", "contracts").stderr
 
 
+def test_a_linked_folder_of_further_data_is_an_added_file(released):
+    shutil.copytree("release/data/a", "more")
+    Path("release/data/b").symlink_to(Path("more").absolute())
+    assert "data/b: was added" in said(raw=False)
+
+
 def test_the_same_inputs_give_the_same_bytes_in_another_folder(released):
     before = {p: p.read_bytes() for p in Path("release").rglob("*") if p.is_file()}
     scans = Path("lineage/scans.parquet").read_bytes()

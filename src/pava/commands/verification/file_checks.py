@@ -34,8 +34,10 @@ class _FileDigests(NamedTuple):
 def present(release: Release, notes: Notes) -> set[str]:
     """Check each file's digests, and return the paths that are there."""
     folder, stated = release.path(""), release.manifest
-    paths = {p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file()}
-    added = paths - stated.files.keys() - {manifest.NAME}
+    entries = {p.relative_to(folder).as_posix(): p for p in folder.rglob("*")}
+    paths = {name for name, path in entries.items() if path.is_file()}
+    links = {name for name, path in entries.items() if path.is_symlink()} - paths
+    added = (paths | links) - stated.files.keys() - {manifest.NAME}
     ignored = {p for p in added if p.partition("/")[0] in _NOT_OURS or Path(p).name == ".DS_Store"}
     if ignored:
         notes.not_checked.append(f"Files that other tools keep here: {some(sorted(ignored))}.")
@@ -53,6 +55,8 @@ def present(release: Release, notes: Notes) -> set[str]:
             notes.add(Fault("files", name, "was added: the manifest does not list it"))
         elif found[name].blake3 != stated.files[name]:
             notes.add(Fault("files", name, "was changed: its digest is not the manifest's"))
+    for name in sorted(links & added - ignored):
+        notes.add(Fault("files", name, "was added: it is a link that the manifest does not list"))
     named = {fault.file for fault in notes.faults}
     if storage.digest(storage.to_json(stated.checksummed())) != release.digest:
         notes.add(Fault("files", manifest.NAME, "was changed after it was sealed"))
