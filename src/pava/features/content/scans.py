@@ -20,12 +20,15 @@ from pava.curate.model import Curation
 from pava.curate.pipeline import shipping
 from pava.curate.secrets import matches, search
 from pava.errors import ContractError
-from pava.features.content import scans as scans
 from pava.features.facts import Facts
 from pava.findings import EXAMPLES, Examples
 from pava.indexing import scan
 from pava.indexing.index import Index
 from pava.indexing.reread import Item
+
+_GRAM = 16
+_FEWEST, _PASSAGE = 8, 64
+"""In n-grams: too little deleted text to recognise, and enough to count on its own."""
 
 
 class Cases(Struct, frozen=True):
@@ -85,15 +88,10 @@ class ContentFacts(Struct, frozen=True):
 def measure(facts: Facts) -> ContentFacts:
     project, index, curation = facts.project, facts.index, facts.curation
     released = curation.released
-    held, left = None if curation.match else find(project, index, released), None
-    if held is not None:
-        left = {
-            name: _cases(rows[fields.ID], "step " + rows["step"]) for name, rows in held.items()
-        }
     return ContentFacts(
         released.height,
         _secrets(project, index, curation, released) if project.contract.secrets.scan else None,
-        left,
+        None if curation.match else _cut_text(project, index, released),
         tuple(_gates(project, index, curation)),
         tuple(_benchmarks(project)),
     )
@@ -193,13 +191,8 @@ def _cases(ids: pl.Series, seen: pl.Series) -> Cases:
     return Cases(len(ids), Examples.of(ids, matches.masked), tuple(seen.head(EXAMPLES)))
 
 
-_GRAM = 16
-_FEWEST, _PASSAGE = 8, 64
-"""In n-grams: too little deleted text to recognise, and enough to count on its own."""
-
-
-def find(project: Project, index: Index, released: Table) -> dict[str, pl.DataFrame] | None:
-    """Return by column the `fields.ID` and `step` of the items whose cut text it holds, or None."""
+def _cut_text(project: Project, index: Index, released: Table) -> dict[str, Cases] | None:
+    """Return by column the items whose cut text it holds, or None if no released item was cut."""
     steps = project.contract.steps_name
     if steps is None or released.is_null(fields.KEPT):
         return None
@@ -215,11 +208,11 @@ def find(project: Project, index: Index, released: Table) -> dict[str, pl.DataFr
     said = scan.cached(
         project, index, rows, derive, rule="cut_text", label="Comparing", columns=names
     ).str.split(",")
-    found = {
-        name: rows.frame(fields.ID).with_columns(step=said.list.get(n)).filter(pl.col("step") != "")
-        for n, name in enumerate(names)
-    }
-    return {name: items for name, items in found.items() if items.height}
+    found = {}
+    for number, name in enumerate(names):
+        if (holds := (step := said.list.get(number)) != "").any():
+            found[name] = _cases(rows[fields.ID].filter(holds), "step " + step.filter(holds))
+    return found
 
 
 def _held(names: tuple[str, ...], items: list[Item]) -> list[str]:

@@ -1,4 +1,4 @@
-"""What the records say about how the runs were made."""
+"""Measures the facts that the checks of runs judge. It loads their code only if there are runs."""
 
 from typing import TYPE_CHECKING
 
@@ -47,6 +47,6 @@ def inspect(rollouts: "Rollouts") -> RunFacts:
         baseline=rollouts.baseline,
         borrowed_baseline=provenance.borrowed_baseline(rollouts),
         with_components=int((rollouts.counted["mask"] != "").sum()),
-        injection=provenance.faults(rollouts) if rollouts.runs.components else (),
+        injection=provenance.injection_faults(rollouts) if rollouts.runs.components else (),
         holdout=provenance.holdout(rollouts),
     )

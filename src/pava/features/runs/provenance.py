@@ -17,6 +17,7 @@ from pava.features.runs.episodes import DONE, Rollouts
 from pava.features.runs.model import FrozenField, Holdout
 
 _SHOWN = 60
+_WORD = re.compile(r"[^\W\d]+")
 
 
 def frozen(rollouts: Rollouts) -> Iterator[FrozenField]:
@@ -73,7 +74,7 @@ def holdout(rollouts: Rollouts) -> Holdout | None:
         same_content=same_content,
         same_rollout=shared(rollouts.records, "task", "sample", "arm", "mask"),
         no_content=_fault(unknown["task"]),
-        looks=len(result_store.look_at(rollouts, result_store.tasks_of(rollouts))),
+        looks=len(result_store.looks_at(rollouts, result_store.tasks_of(rollouts))),
     )
 
 
@@ -87,10 +88,8 @@ def _short(value: str) -> str:
     return f"{value[: _SHOWN - 20]}… ({storage.digest(value.encode())[:16]})"
 
 
-_WORD = re.compile(r"[^\W\d]+")
-
-
-def faults(rollouts: Rollouts) -> tuple[Fault, ...]:
+def injection_faults(rollouts: Rollouts) -> tuple[Fault, ...]:
+    """Return the runs that did not get their planned components, by what went wrong."""
     components, bank, records = rollouts.runs.components, rollouts.bank, rollouts.counted
     planned = {mask: _plan_problem(bank, ids_in(mask)) for mask in records["mask"].unique()}
     problem = pl.coalesce(

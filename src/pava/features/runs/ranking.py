@@ -249,7 +249,7 @@ def judge(rollouts: Rollouts, required: RankingRequire) -> tuple[RankingVerdict,
         return _open(f"Plan {number} is a shuffled control.", "Name another in `plan`.")
     if isinstance(episodes := evidence(rollouts, number, plan), Finding):
         return _open(episodes.cause, episodes.advice)
-    taken = result_store.look_at(rollouts, result_store.tasks_of(rollouts, plan.holdout_tasks))
+    taken = result_store.looks_at(rollouts, result_store.tasks_of(rollouts, plan.holdout_tasks))
     if (own := (plan.digest, digest_of(episodes))) not in taken:
         # To judge them here would be a look that nobody recorded.
         return _open(

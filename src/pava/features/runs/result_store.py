@@ -70,7 +70,7 @@ def tasks_of(rollouts: Rollouts, among: Collection[str] | None = None) -> tuple[
     return tuple(sorted({*named, *held["content"].drop_nulls()}))
 
 
-def look_at(rollouts: Rollouts, tasks: Collection[str]) -> list[tuple[str, str]]:
+def looks_at(rollouts: Rollouts, tasks: Collection[str]) -> list[tuple[str, str]]:
     """Return the question and data of each different look at any of these tasks, oldest first."""
     place, wanted = _looks_folder(rollouts), set(tasks)
     every = (get(rollouts.project, path_of(place, n), Look) for n in numbers(place))
@@ -84,7 +84,7 @@ def take_look(
     place = _looks_folder(rollouts)
     look = Look(FORMAT, rollouts.project.shown_path, study, question, data, tasks)
     put(place, next_number(place), {"json": storage.to_json(look)})
-    return look_at(rollouts, tasks).index((question, data)) + 1
+    return looks_at(rollouts, tasks).index((question, data)) + 1
 
 
 def alpha_at(look: int | None) -> float:

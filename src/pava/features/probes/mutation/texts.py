@@ -16,13 +16,15 @@ Lister = Callable[[str], Iterator[Edit]]
 NOTHING = "it holds nothing to change"
 
 _LISTERS: dict[tuple[str | None, str | None], Lister] = {
-    (use, language): getattr(module, f"in_{language}")
-    for use, module in (
-        ("flip_relation", relation),
-        ("perturb_constant", constant),
-        ("reverse_implication", implication),
-    )
-    for language in ("python", "smtlib", "logic")
+    ("flip_relation", "python"): relation.in_python,
+    ("flip_relation", "smtlib"): relation.in_smtlib,
+    ("flip_relation", "logic"): relation.in_logic,
+    ("perturb_constant", "python"): constant.in_python,
+    ("perturb_constant", "smtlib"): constant.in_smtlib,
+    ("perturb_constant", "logic"): constant.in_logic,
+    ("reverse_implication", "python"): implication.in_python,
+    ("reverse_implication", "smtlib"): implication.in_smtlib,
+    ("reverse_implication", "logic"): implication.in_logic,
 }
 _FENCE = re.compile(r"```[\w+-]*[ \t]*\r?\n(.*?)^[ \t]*```", re.DOTALL | re.MULTILINE)
 
