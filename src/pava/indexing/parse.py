@@ -77,10 +77,13 @@ def parse(job: ParseTask) -> Part:
         frames = []
         with open(job.copy or os.devnull, "wb", buffering=1 << 20) as copy:
             for batch in _batches(job, lines, keys):
-                frames.append(batch.frame())
-                if job.copy:
-                    streamed = (at is None for at in batch.own[fields.OFFSET])
+                frame = batch.frame()
+                # Where the index holds every value, no record is likely to be read again.
+                wanted = job.layout.steps is not None or bool(_heavy(job.layout, frame))
+                streamed = frame[fields.OFFSET].is_null() & wanted
+                if job.copy and wanted:
                     copy.writelines(compress(batch.texts, streamed))
+                frames.append(frame.hstack([streamed.alias(COPY_AT)]))
     finally:
         if collecting:
             gc.enable()
@@ -88,16 +91,16 @@ def parse(job: ParseTask) -> Part:
         if status(block.path).stamp != before:
             raise InputError(f"{block.file.path} changed while it was read. Run the command again.")
     frame, buffer = pl.concat(frames, how="diagonal", rechunk=True), io.BytesIO()
-    copied = pl.when(pl.col(fields.OFFSET).is_null()).then(pl.col(fields.LENGTH).cast(pl.UInt64))
+    copied = pl.when(COPY_AT).then(pl.col(fields.LENGTH).cast(pl.UInt64))
     frame = frame.with_columns((copied.cum_sum() - copied).alias(COPY_AT))
     frame.write_ipc_stream(buffer, compression="lz4")
-    heavy = [
-        name
-        for name in job.layout.columns
-        if slot(name, "long") in frame.columns or slot(name, "nested") in frame.columns
-    ]
     names = sorted(key.encode("utf-8", "backslashreplace").decode() for key in keys - {linked.KEY})
-    return Part(buffer.getvalue(), lines, names[:10_000], heavy)
+    return Part(buffer.getvalue(), lines, names[:10_000], _heavy(job.layout, frame))
+
+
+def _heavy(layout: Layout, frame: pl.DataFrame) -> list[str]:
+    slots = set(frame.columns)
+    return [name for name in layout.columns if {slot(name, "long"), slot(name, "nested")} & slots]
 
 
 def _batches(job: ParseTask, lines: list[int], keys: set[str]) -> Iterator["_Batch"]:

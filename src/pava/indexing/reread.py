@@ -130,7 +130,7 @@ def items(
         yield Item(request, _Row._make(row), record, named)
 
 
-def untouched_steps(frame: pl.DataFrame, read: list[bytes]) -> list[rawjson.Json | None] | None:
+def untouched_steps(frame: pl.DataFrame, read: Iterable[bytes]) -> list[rawjson.Json | None] | None:
     """The steps of all these records, where that needs no `Item`: none was cut or edited."""
     if frame[STEPS_AT].has_nulls() or any(frame[name].count() for name in _CHANGES):
         return None

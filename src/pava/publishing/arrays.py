@@ -1,6 +1,7 @@
 """Arrow columns of text, to and from their bytes."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,13 @@ def from_cells(cells: Sequence[rawjson.Json | None]) -> Any:
     """`pyarrow.array` would import pandas, and check the UTF-8 once more."""
     import pyarrow as pa
 
-    offsets = np.cumsum([0, *(len(cell or b"") for cell in cells)])
-    if offsets[-1] >= 1 << 31:
+    valid = np.array([cell is not None for cell in cells], np.bool_)
+    present: Any = cells if valid.all() else list(compress(cells, valid))
+    sizes = np.zeros(len(cells) + 1, np.int64)
+    sizes[1:][valid] = list(map(len, present))
+    if (offsets := sizes.cumsum())[-1] >= 1 << 31:
         raise InputError(f"{len(cells):,} cells of one column hold over 2 GB: too much to publish.")
-    valid = np.packbits([cell is not None for cell in cells], bitorder="little")
-    parts = (valid, offsets.astype(np.int32), b"".join(filter(None, cells)))
+    parts = (np.packbits(valid, bitorder="little"), offsets.astype(np.int32), b"".join(present))
     buffers = [pa.py_buffer(part) for part in parts]
     return pa.Array.from_buffers(pa.string(), len(cells), buffers)
 

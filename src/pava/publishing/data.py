@@ -63,13 +63,15 @@ def write(
     style = chat.Style(release.reasoning, release.arguments)
 
     def write_files(rows: Table, files: list[File]) -> Iterable[writing.Written]:
-        rows = scan.spooled(project, index, rows, scratch)
+        reads = any(name not in rows for name in read)
+        rows = scan.spooled(project, index, rows, scratch) if reads else rows
         runs = list(partition.runs(rows, files))
         spans = [run[0]._replace(height=sum(file.height for file in run)) for run in runs]
         requests = (scan.request(project, index, span.of(rows), read) for span in spans)
+        paths = ({str(folder / file.path): file.height for file in run} for run in runs)
         shards = (
-            Shard(request, planned, kinds, style, {str(folder / f.path): f.height for f in run})
-            for request, run in zip(requests, runs, strict=True)
+            Shard(request, planned, kinds, style, own, reads)
+            for request, own in zip(requests, paths, strict=True)
         )
         done = workers.run(writing.write, shards, partition.weights(rows, spans), "Writing")
         return chain.from_iterable(done)

@@ -15,6 +15,8 @@ from pava.lineage.inputs import ColumnType
 from pava.publishing import arrays, reading
 
 CELL_BYTES = 2
+_SHORT = 256
+"""A cell below this is copied faster than a view of it is made."""
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -57,8 +59,7 @@ def _column(array: Any, kind: ColumnType, shape: blake3, values: blake3) -> NDAr
         # Arrow lets a null keep its old bytes, which the file does not hold.
         edges, held = arrays.texts(array.drop_null()) if sizes[~valid].any() else (bounds, data)
         values.update(held[edges[0] : edges[-1]].cast("B"))
-        sums = [xxh3_64_intdigest(data[start:end]) for start, end in pairwise(bounds.tolist())]
-        words = np.array(sums, np.uint64)
+        words = _checksums(bounds, data)
     else:
         sizes = np.zeros(len(array), np.int64)
         if kind == "bool":
@@ -70,3 +71,11 @@ def _column(array: Any, kind: ColumnType, shape: blake3, values: blake3) -> NDAr
     mixed = (words + _MIX) * _MIX
     mixed = (mixed ^ (mixed >> np.uint64(32))) * _MIX
     return np.where(valid, mixed >> np.uint64(48), np.uint64(0))
+
+
+def _checksums(bounds: NDArray[np.int64], data: memoryview) -> NDArray[np.uint64]:
+    texts: bytes | memoryview = data[bounds[0] : bounds[-1]]
+    if len(texts) < _SHORT * len(bounds):
+        texts = bytes(texts)
+    cells = pairwise((bounds - bounds[0]).tolist())
+    return np.array([xxh3_64_intdigest(texts[start:end]) for start, end in cells], np.uint64)

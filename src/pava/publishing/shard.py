@@ -37,6 +37,8 @@ class Shard(Struct, frozen=True):
     style: chat.Style
     files: dict[str, int]
     """Each file's path, and how many of the rows are its own."""
+    reads: bool
+    """Some column is too heavy for the index, so the raw records are needed."""
 
 
 def sizes(rows: Table) -> pl.Series:
@@ -59,18 +61,21 @@ def _groups(shard: Shard) -> Iterator[list[Cells]]:
     """Yield the columns, some megabytes of rows at a time."""
     request, frame = shard.request, shard.request.frame()
     light = [c.name for c in shard.columns if c.name in frame and shard.kinds[c.name] != "json"]
+    plain = ReleasedColumn(str(request.steps_name), (str(request.steps_name),))
     own = sizes(table := Table.of(frame))
     for rows in map(Table.frame, table.runs((own.cum_sum() - own) // GROUP_BYTES)):
         edited = rows[fields.EDITS].is_not_null().any()
         direct = [name for name in light if not edited or shard.kinds[name] != "str"]
-        read = list(reread.records(request, rows))
-        steps = reread.untouched_steps(rows, read)
+        read: Iterable[bytes] = reread.records(request, rows) if shard.reads else [b""] * len(rows)
+        if any(column.name not in direct and column != plain for column in shard.columns):
+            read = list(read)  # Otherwise each record can go as soon as its steps are taken.
+        steps = reread.untouched_steps(rows, read) if plain in shard.columns else None
         items: list[Item] = []
         cells: list[Cells] = [rows[fields.ID], rows[fields.POOL]]
         for column in shard.columns:
             if column.name in direct:
                 cells.append(rows[column.name])
-            elif steps and column.name == request.steps_name and not column.conversion:
+            elif steps and column == plain:
                 cells.append(steps)
             else:
                 items = items or list(reread.items(request, rows.drop(fields.POOL, *direct), read))
