@@ -8,15 +8,21 @@ from msgspec.structs import replace
 
 from pava.api.impact import OPERATOR
 from pava.api.stages import ContractPath, Run, opened
+from pava.audit.clearing import Clearing
+from pava.commands.labelling import clearing as labelling
 from pava.commands.takedowns import record
 from pava.commands.takedowns.purge import purge as purged
 from pava.commands.takedowns.record import Reached, Takedown
 from pava.commands.takedowns.served import Check, Search, Served
 from pava.commands.tracing import impact_predicate, snippets
+from pava.contracts import reviewed
+from pava.contracts.load import load
 from pava.contracts.project import Project
 from pava.core import expressions, fields, storage
 from pava.curate import taken
 from pava.errors import PavaError, UsageError, count, some, suggest
+from pava.features.probes import store as probes
+from pava.features.reviews import clearing as reviews
 from pava.history import revision
 from pava.history.snapshot import of_release
 from pava.lineage import manifest, takedowns
@@ -131,16 +137,40 @@ def _take(run: Run, names: list[str], text: str | None, reason: str, dry_run: bo
     notes += [f"The reason is stored as: {stored}"] if stored != reason else []
     pairs = zip([*entries, *former], reached, strict=True)
     entries = [replace(own, reason=stored, bound=item.fate == "released") for own, item in pairs]
+    added = record.add(project, entries, dry_run=dry_run)
+    cleared, left = _clear(project, [*takedowns.load(project), *entries], dry_run)
     return Takedown(
         record=project.shown(project.takedowns),
         reason=stored,
         items=reached,
-        added=record.add(project, entries, dry_run=dry_run),
+        added=added,
         dry_run=dry_run,
         undecided=ids.filter(hit.is_null() & ~chosen).to_list(),
         unrecognised=[x.id for x, entry in zip(reached, entries, strict=True) if not entry.content],
-        notes=[*notes, *_emptied(project, items[fields.POOL], chosen)],
+        cleared=cleared,
+        notes=[*notes, *_emptied(project, items[fields.POOL], chosen), *left],
     )
+
+
+def _clear(project: Project, entries: list[Entry], dry_run: bool) -> tuple[list[str], list[str]]:
+    """Clear the files of each of the project's contracts. Return them, and notes on what stays."""
+    cleared, notes = list[str](), list[str]()
+    for path in dict.fromkeys((project.path, *sorted(project.root.glob("contracts/*.y*ml")))):
+        try:
+            own = project if path == project.path else load(path)
+        except PavaError as error:
+            notes.append(f"The files of {project.shown(path)} were not cleared: {error}")
+            continue
+        clearing = Clearing(own, entries, dry_run=dry_run)
+        for folder, clear in (
+            (own.audit_dir, labelling.clear),
+            (probes.path(own), probes.clear),
+            (reviewed.folder(own), reviews.clear),
+        ):
+            with clearing.trying(folder):
+                clear(clearing)
+        cleared, notes = cleared + clearing.cleared, notes + clearing.notes
+    return cleared, notes
 
 
 def _in_release_only(

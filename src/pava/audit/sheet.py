@@ -64,6 +64,10 @@ def _rows(audit: AuditState, shown: Shown | None) -> dict[str, dict[str, object]
         if (truth := audit.truth_for(item.pool)) and truth.show:
             showing.append(item.token)
     for token, column, text in shown(showing) if shown and showing else ():
-        # A filled sheet is read as labels, where these names have a meaning.
-        rows[token][f"shown {column}" if column.casefold() in COLUMNS else column] = text
+        rows[token][title_of(column)] = text
     return rows
+
+
+def title_of(column: str) -> str:
+    """Return a shown column's title. A filled sheet is read as labels, whose titles are taken."""
+    return f"shown {column}" if column.casefold() in COLUMNS else column

@@ -56,6 +56,10 @@ class Tokens:
         """Return the row of the population at which a round's entries begin."""
         return int(self._starts[draw.round.number])
 
+    def row_of(self, place: Place) -> int:
+        """Return a place's row in the population."""
+        return int(self._starts[place[0]]) + place[1]
+
     def with_twin(self, place: Place) -> set[Place]:
         """Return this place, and the item's other one if its verdict has changed."""
         return {place, self._twins.get(place, place)}

@@ -77,26 +77,24 @@ def run(
     tasks: Iterable[T],
     sizes: Sequence[int],
     label: str,
-    while_waiting: Callable[[], object] = lambda: None,
     *,
     ahead: int = 4,
 ) -> Generator[R, None, None]:
     """Yield each task's result, in order. `sizes` are the bytes that each task reads.
 
-    `while_waiting` runs here once, while each worker starts on its first `ahead` tasks.
+    Each worker is given up to `ahead` tasks in advance.
     """
     settings = current()
     small = len(sizes) < 2 or sum(sizes) < 2 * settings.block_bytes
     with ExitStack() as stack:
         if settings.scheduler and sizes:
             executor, width = stack.enter_context(cluster.connected(settings.scheduler))
-            results = _spread(executor, function, tasks, ahead * width, while_waiting)
+            results = _spread(executor, function, tasks, ahead * width)
         elif small or settings.width == 1:
-            while_waiting()
             results = (function(task) for task in tasks)
         else:
             stack.push(partial(_stop_on_error, local := _executor(settings)))
-            results = _spread(local, function, tasks, ahead * settings.width, while_waiting)
+            results = _spread(local, function, tasks, ahead * settings.width)
         stack.callback(results.close)
         advance = stack.enter_context(progress(label, sum(sizes), shown=not small))
         for result, size in zip(results, sizes, strict=True):
@@ -120,7 +118,7 @@ def apart(function: Callable[[T], R], task: T) -> R:
 
     executor = ProcessPoolExecutor(1, initializer=_settle_in, initargs=(os.getpid(),))
     try:
-        (result,) = _spread(executor, partial(_under, current(), function), [task], 1, lambda: None)
+        (result,) = _spread(executor, partial(_under, current(), function), [task], 1)
     finally:
         executor.shutdown(kill_workers=True)
     return result
@@ -174,23 +172,14 @@ def tune_gc() -> None:
 
 
 def _spread(
-    executor: Executor,
-    function: Callable[[T], R],
-    tasks: Iterable[T],
-    ahead: int,
-    while_waiting: Callable[[], object],
+    executor: Executor, function: Callable[[T], R], tasks: Iterable[T], ahead: int
 ) -> Generator[R, None, None]:
     pending: deque[Future[R]] = deque()
-    once = [while_waiting]
     try:
         for task in tasks:
             pending.append(executor.submit(function, task))
             if len(pending) > ahead:
-                if once:
-                    once.pop()()
                 yield _result(pending.popleft())
-        if once:
-            while_waiting()
         while pending:
             yield _result(pending.popleft())
     except BrokenExecutor:

@@ -3,7 +3,7 @@
 Each line stands alone, so that git can merge the file by keeping the lines of both branches.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -47,6 +47,13 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
 def id_key(contract: str, item: str) -> str:
     """Return the key of an id under the contract at this path. Others may use the id otherwise."""
     return blake3(f"takedown\0{contract}\0{item}".encode()).hexdigest(16)
+
+
+def recogniser(contract: str, entries: Sequence[Entry]) -> Callable[[str, str], bool]:
+    """Return a test of whether an id under this contract, or a record's digest, was taken down."""
+    ids = {entry.id for entry in entries}
+    records = {key for entry in entries for key in entry.records}
+    return lambda item, digest: digest in records or id_key(contract, item) in ids
 
 
 def load(places: Folders) -> tuple[Entry, ...]:

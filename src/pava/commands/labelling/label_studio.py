@@ -64,13 +64,13 @@ class _Annotation(Struct):
     completed_by: int | str | _User | None = None
 
 
-class _Task(Struct):
+class Task(Struct):
     data: _Data
     annotations: list[_Annotation] = []
 
 
 def tasks(views: Iterable[View]) -> bytes:
-    return storage.to_json([{"data": _data(view)} for view in views])
+    return unanswered(Task(_data(view)) for view in views)
 
 
 def _data(view: View) -> _Data:
@@ -83,20 +83,29 @@ def _data(view: View) -> _Data:
     return _Data(view.item, FORMAT, f"Is this true? {view.meaning}", transcript)
 
 
-def rows(data: bytes, name: str) -> tuple[list[tables.Row], int]:
-    """Return an export's annotations as rows of a labels file, and how many gave no answer.
-
-    A row's line is its task's place in the file. Predictions and drafts are nobody's answer.
-    """
+def read(data: bytes, name: str) -> list[Task]:
     try:
-        found = msgspec.json.decode(storage.decode(data, name), type=list[_Task] | _Task)
+        found = msgspec.json.decode(storage.decode(data, name), type=list[Task] | Task)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(
             f"{name}: this is no Label Studio export of PAVA's tasks ({error}). "
             "Export the project as JSON, not as JSON-MIN."
         ) from None
+    return found if isinstance(found, list) else [found]
+
+
+def unanswered(found: Iterable[Task]) -> bytes:
+    """Return a file of these tasks, without their annotations."""
+    return storage.to_json([{"data": task.data} for task in found])
+
+
+def rows(data: bytes, name: str) -> tuple[list[tables.Row], int]:
+    """Return an export's annotations as rows of a labels file, and how many gave no answer.
+
+    A row's line is its task's place in the file. Predictions and drafts are nobody's answer.
+    """
     answers, skipped = [], 0
-    for number, task in enumerate(found if isinstance(found, list) else [found], 1):
+    for number, task in enumerate(read(data, name), 1):
         if task.data.format != FORMAT:
             raise InputError(f"{name} has format {task.data.format}, and this PAVA reads {FORMAT}.")
         for annotation in task.annotations:

@@ -2,11 +2,11 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
-from openpyxl import Workbook
+from openpyxl import Workbook, load_workbook
 from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.writer.excel import ExcelWriter
@@ -16,6 +16,7 @@ from pava.commands.labelling.parts import Part
 from pava.errors import UsageError
 
 _WIDTHS = {"item": 23, "truth": 9, "note": 24, "marks": 10, "step": 6, "part": 22, "text": 110}
+SHOWN = ("part", "text")
 _MOST_ROWS = 1_048_576
 # A cell holds 32,767 characters, but a row can only grow to show about 27 lines of them.
 _LINE = re.compile(r"[^\n]{0,100}\n|[^\n]{1,100}\Z|[^\n]{40,99} |[^\n]{1,100}")
@@ -59,6 +60,18 @@ def workbook(views: Iterable[View]) -> bytes:
         choice = DataValidation(type="list", formula1=f'"{words}"', allow_blank=True)
         choice.add(f"{letter}2:{letter}{max(2, number)}")
         sheet.add_data_validation(choice)
+    return _saved(book)
+
+
+def without_text(data: bytes, tokens: Collection[str]) -> bytes:
+    """Return the workbook with nothing shown of these items, and with all that was typed."""
+    book = load_workbook(io.BytesIO(data))
+    for sheet in book.worksheets:
+        for row in sheet.iter_rows():
+            is_gone = any(str(cell.value).strip().casefold() in tokens for cell in row)
+            for cell in row:
+                if is_gone and sheet.cell(1, cell.column).value in SHOWN:
+                    cell.value = None
     return _saved(book)
 
 

@@ -48,6 +48,8 @@ class Takedown(Struct, frozen=True, kw_only=True):
     """Records for which the predicate is null. They were not taken down."""
     unrecognised: list[str]
     """Items whose content does not tell them from others, so that a new id would hide them."""
+    cleared: list[str]
+    """The project's files from which their text was cleared, or with `dry_run` would be."""
     notes: list[str]
 
 

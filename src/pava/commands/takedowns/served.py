@@ -23,7 +23,7 @@ from pava.indexing.containers import Reader
 from pava.indexing.layout import Block, Layout
 from pava.lineage.aliases import IS_ALIAS
 from pava.lineage.inputs import InputFile
-from pava.lineage.takedowns import Entry, id_key
+from pava.lineage.takedowns import Entry, recogniser
 from pava.publishing import build_info, remote
 
 Status = Literal["serves", "names", "unreadable", "clean", "absent", "purged"]
@@ -120,12 +120,9 @@ class Search:
 
     def _in_lineage(self, release: Release) -> pl.DataFrame:
         rows = release.lineage.select(~IS_ALIAS, columns=["id", "fate", "digest"])
-        records = [bytes.fromhex(key) for entry in self.entries for key in entry.records]
-        ids, contract = {entry.id for entry in self.entries}, release.manifest.contract_path
-        named = pl.Series([id_key(contract, item) in ids for item in rows["id"]], dtype=pl.Boolean)
-        return rows.filter(
-            named | rows["digest"].is_in(pl.Series(records, dtype=pl.Binary).implode())
-        )
+        is_taken = recogniser(release.manifest.contract_path, self.entries)
+        found = map(is_taken, rows["id"], rows["digest"].bin.encode("hex"))
+        return rows.filter(pl.Series(list(found), dtype=pl.Boolean))
 
     def _in_data(self, release: Release) -> tuple[str, ...]:
         """Return the copies that have another id and other bytes than any that was taken down."""

@@ -51,6 +51,9 @@ def _takedown(result: Takedown) -> Iterator[Block]:
             f"content is too slight or too common: {some(ids)}.",
             "warn",
         )
+    if result.cleared:
+        verb = "This would clear" if result.dry_run else "Cleared"
+        yield f"{verb} their text in {', '.join(result.cleared)}."
     yield from (Text(note, "warn") for note in result.notes)
     if result.added and not result.dry_run:
         yield f"Commit {result.record}, run `pava release`, and then `pava takedown --check`."

@@ -72,6 +72,7 @@ def execute(project: Project, index: Index, plan: ProbePlan) -> tuple[list[Paren
     rows = plan.rows.filter(lacking).sort(*fields.FILE_ORDER).drop(CONTEXT)
     columns = (*references.available(project.contract), fields.POOL)
     for_truth = cache(mutator.for_truth)
+    taken = set(rows.drop_nulls(fields.TAKEN)[fields.ID]) if fields.TAKEN in rows else set()
     started = False
     with workers.progress("Probing", len(waiting)) as advance, ExitStack() as stack:
 
@@ -86,7 +87,8 @@ def execute(project: Project, index: Index, plan: ProbePlan) -> tuple[list[Paren
             families = (_family(mutator, item) for item in items)
             while batch := list(islice(families, _BATCH * workers.current().width)):
                 shown = {family.pool: for_truth(family.pool) for family in batch}
-                results = list(_judged(runner_for, setup, batch, shown, waiting))
+                judged = _judged(runner_for, setup, batch, shown, waiting)
+                results = [store.without_text(p) if p.id in taken else p for p in judged]
                 # A worker that starts late reads the code as it is then.
                 if probe_plan.setups(project, pools[:1]) != {pools[0]: setup}:
                     raise UsageError(

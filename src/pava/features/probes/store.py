@@ -6,8 +6,10 @@ from typing import Final
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pava.audit import store
+from pava.audit.clearing import Clearing
 from pava.contracts.project import Project
 from pava.core import storage
 from pava.errors import InputError
@@ -111,10 +113,34 @@ def read(project: Project) -> list[Parent] | None:
     return parents
 
 
-def write(project: Project, parents: Iterable[Parent]) -> None:
+def clear(clearing: Clearing) -> None:
+    """Clear the words of each parent that was taken down. Its answers stay."""
+    parents = read(clearing.project) or []
+    cleared = [
+        without_text(each) if clearing.is_taken(each.id, each.digest) else each for each in parents
+    ]
+    if cleared != parents:
+        clearing.write(path(clearing.project), _encoded(cleared))
+
+
+def without_text(parent: Parent) -> Parent:
+    """Return the parent without its mutants' text, and with only the kind of each failure."""
+
+    def answers(of: Parent | Mutant) -> dict[str, Answer]:
+        own = {"verdict": of.verdict, "truth": of.truth}.items()
+        return {name: replace(each, cause=each.cause.partition(":")[0]) for name, each in own}
+
+    mutants = (replace(each, before="", after="", **answers(each)) for each in parent.mutants)
+    return replace(parent, mutants=tuple(mutants), **answers(parent))
+
+
+def _encoded(parents: Iterable[Parent]) -> bytes:
     ordered = sorted(parents, key=lambda parent: (parent.pool, parent.id))
-    header = msgspec.json.encode(_Header(FORMAT)) + b"\n"
-    store.write(project, path(project), header + b"".join(map(_line, ordered)))
+    return msgspec.json.encode(_Header(FORMAT)) + b"\n" + b"".join(map(_line, ordered))
+
+
+def write(project: Project, parents: Iterable[Parent]) -> None:
+    store.write(project, path(project), _encoded(parents))
     store.merge_by_lines(project, path(project))
 
 

@@ -55,9 +55,12 @@ class Journal:
             file.write(_line(request, reply))
 
     def rewrite(self) -> None:
-        """In an order that does not depend on which call ended first."""
-        storage.write(self.path, b"".join(_line(*pair) for pair in sorted(self.replies.items())))
+        storage.write(self.path, self.encoded())
         storage.merge_by_lines(self.path)
+
+    def encoded(self) -> bytes:
+        """Return the file, in an order that does not depend on which call ended first."""
+        return b"".join(_line(*pair) for pair in sorted(self.replies.items()))
 
 
 def _line(request: str, reply: Reply) -> bytes:

@@ -89,11 +89,11 @@ def _draw(
         raise UsageError(f"{count(pending, 'item')} still to review. Run `pava review` first.")
     reruns = items[fields.ID].filter(subjects.originals().is_not_null()).to_list()
     plans = repair_plan.others(session.project, name).values()
-    taken = {*reruns, *(each.id for plan in plans for each in plan.originals)}
+    used = {*reruns, *session.taken_down, *(each.id for plan in plans for each in plan.originals)}
     weak = {
         row.id: (at, row)
         for at, row in enumerate(rows)
-        if row.model_labelled.strong is False and row.id not in taken
+        if row.model_labelled.strong is False and row.id not in used
     }
     outcome, places = subjects.outcome(), subjects.places()
     hidden, originals, withheld = _hidden(session.project.contract), [], []

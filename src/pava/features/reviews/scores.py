@@ -51,6 +51,11 @@ class Row(Struct, frozen=True):
     rubric: int = 1
     """The version of the wording. Files without it have the first."""
 
+    @property
+    def digest(self) -> str:
+        """That of the raw record."""
+        return self.stamp.rpartition("-")[2]
+
 
 def of(reply: Reply, n_steps: int, strong: float) -> Scores:
     void = tuple(name for name in CAPABILITIES if reply[name].is_void(n_steps))

@@ -10,17 +10,21 @@ import polars as pl
 from pava.contracts import references, reviewed
 from pava.contracts.review import RUBRIC
 from pava.core import fields, storage, workers
+from pava.curate import taken
 from pava.errors import RecordError
 from pava.features.reviews import calls, reviewers, rubric, scores
 from pava.features.reviews.rubric import Judgement, NoReply
 from pava.features.reviews.scores import Row, Scores, Status
 from pava.features.reviews.subjects import Subjects
-from pava.features.reviews.transcript import Transcriber
+from pava.features.reviews.transcript import Transcriber, Transcript
 from pava.indexing import reread, scan
 from pava.indexing.reread import Item
 from pava.indexing.values import as_text
+from pava.lineage import takedowns
 
 _READ_AT_ONCE = 50_000
+_KEPT_CHARS = 1 << 26
+"""Transcripts of up to this length in all are kept for their calls, and not made again."""
 _FAILURES = ("failed", "malformed", "too long")
 
 
@@ -56,8 +60,15 @@ class Session:
             chosen = chosen.filter(subjects.holds(("review", "where"), review.where))
             if chosen.is_empty():
                 raise self.project.error(("review", "where"), f'"{review.where}" picks no item.')
+        reasons = taken.reasons(subjects.bare, subjects.index, takedowns.load(self.project))
+        self.taken_down = set(subjects.index.table[fields.ID].filter(reasons.is_not_null()))
+        self._kept: dict[str, Transcript] = {}
+        self._room = _KEPT_CHARS
         self.needs = {item.id: self._need(item) for item in self.read(chosen[fields.ID].to_list())}
         """None where there is no step to show."""
+        for name in self.taken_down & self.needs.keys():  # Its scores stay, if it has any.
+            if not (need := self.needs[name]) or need.request not in self.journal.replies:
+                del self.needs[name]
 
     def read(self, ids: Collection[str]) -> Iterator[Item]:
         """Yield these items as they were recorded, in the order of their files."""
@@ -74,6 +85,9 @@ class Session:
         except RecordError:
             return None
         request = storage.digest_of(self.reviewer, transcript.messages, rubric.SCHEMA)[:32]
+        if request not in self.journal.replies and transcript.chars <= self._room:
+            self._kept[request] = transcript
+            self._room -= transcript.chars
         return Need(request, transcript.chars, len(transcript.tools)) if transcript.tools else None
 
     def waiting(self, limit: int | None = None) -> dict[str, Need]:
@@ -97,7 +111,11 @@ class Session:
         # Calls that failed before go last, so that they cannot stop the others from being made.
         again = {name for name, need in waiting.items() if need.request in self.last_time}
         items = chain(self.read(waiting.keys() - again), self.read(again))
-        requests = ((waiting[item.id].request, self.transcribe(item)) for item in items)
+        needed = ((waiting[item.id].request, item) for item in items)
+        requests = (
+            (key, self._kept.pop(key) if key in self._kept else self.transcribe(item))
+            for key, item in needed
+        )
         width = self.review.concurrency or (1 if self.review.run else 4)
         with (
             reviewers.connected(self.project, self.review) as ask,

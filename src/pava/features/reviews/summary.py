@@ -52,7 +52,7 @@ def count_quadrants(items: pl.DataFrame) -> tuple[Quadrants, ...]:
 
 
 FORMAT = 1
-SUSPECTS = "suspects.csv"
+SUSPECTS, REASON = "suspects.csv", "model-labelled reason"
 _MISSING = {
     "void": "a score cites no step or one that does not exist, or the reply gives no score",
     "pending": "not asked yet: run `pava review` again",
@@ -60,7 +60,7 @@ _MISSING = {
     "malformed": "the reply could not be read: run `pava review` again",
     "too long": "beyond `review.max_chars` or the server's context, and never cut",
     "unreadable": "there is no step to show",
-    "skipped": "outside `review.where`",
+    "skipped": "outside `review.where`, or taken down",
 }
 
 
@@ -164,7 +164,7 @@ def _suspects(session: Session, rows: Sequence[Row], suspects: Sequence[int]) ->
         name, worst = session.weakest(row)
         said = (name, " ".join(map(str, worst.steps)), worst.reason)
         lines.append([row.id, pools[at], places[at], row.model_labelled.process, *said])
-    header = ["id", "pool", "source", "process", "weakest", "steps", "model-labelled reason"]
+    header = ["id", "pool", "source", "process", "weakest", "steps", REASON]
     return write_csv(header, lines)
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from msgspec import Struct
@@ -61,6 +62,7 @@ class Transcriber:
         recorded = read.opening_text
         asked = (each for _, each in prompts(item, self.prompts) if each.text not in recorded)
 
+        @cache  # The names of tools recur.
         def shown(text: str) -> str:
             return blindfold.text(matches.masked(text))
 
