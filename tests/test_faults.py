@@ -69,8 +69,9 @@ def test_killed_at_seeded_moments(corpus, crash, tmp_path_factory, stage):
     assert previous and expected != previous
 
     for moment in random.Random(stage).choices(range(1, moments), k=KILLS // len(STAGES)):
-        root = copy()
-        assert crash(root, stage, moment) == -signal.SIGKILL
+        while (ended := crash(root := copy(), stage, moment)) > 0:
+            moment //= 2  # How often an oracle's labels are saved depends on the clock.
+        assert ended == -signal.SIGKILL
         assert files(root / "release") in (previous, expected), moment
         assert labels(corpus.root) <= labels(root), moment
         finish(root, later)
