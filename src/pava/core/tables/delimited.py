@@ -148,7 +148,8 @@ def _lines(data: bytes, name: str, dialect: Dialect, *, trim: bool = False) -> I
     rest = re.compile(rf"[^{stop}]*")
     blank = separator + " \t\xa0"
     padded_quote = re.compile(rf'"(?<=[^\S{stop}]")').search
-    strict = csv.reader((), delimiter=separator, strict=True).dialect
+    held: list[str] = []  # The reader is given one line, and finds no other to go on with.
+    strict = csv.reader(iter(held.pop, None), delimiter=separator, strict=True)
     texts = enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""), 1)
     try:
         for number, text in texts:
@@ -166,8 +167,9 @@ def _lines(data: bytes, name: str, dialect: Dialect, *, trim: bool = False) -> I
                 continue
             if not (trim or spaced or len(text) > MAX_COLUMNS or padded_quote(text)):
                 try:
-                    cells = next(csv.reader((text,), strict))
-                except csv.Error:
+                    held.append(text)
+                    cells = next(strict)
+                except (csv.Error, IndexError):
                     pass
                 else:
                     if any(cells):

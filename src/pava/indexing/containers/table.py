@@ -4,6 +4,7 @@ import json
 import re
 from collections import deque
 from collections.abc import Iterator
+from itertools import chain, islice, starmap
 from pathlib import Path
 
 import msgspec
@@ -18,6 +19,7 @@ from pava.indexing.layout import PACKED
 
 _UTF8 = ("utf-8", "utf-8-sig")
 _UNTIDY = re.compile(rb'"(?: |\\t|\xc2\xa0|(?<= ")|(?<=\\t"|\xc2\xa0"))')
+_RUN = 128
 
 
 class _Cells(Record, gc=False):
@@ -81,12 +83,17 @@ def _open(reader: Reader, data: bytes) -> Grid:
 def _encoded(grid: Grid, rows: Iterator[Line]) -> Iterator[Record]:
     titles = {f"cell{at}": title for at, title in grid.columns.items()}
     # A struct is built and encoded twice as fast as a dict, but its names cannot need escapes.
-    record = msgspec.defstruct("Row", titles, rename=titles, gc=False) if _plain(titles) else None
-    encode, commas = msgspec.json.Encoder().encode, grid.decimal_commas
-    for line, texts, problem in rows:
-        cells = texts if all(texts) else [text or None for text in texts]
-        row = record(*cells) if record else dict(zip(titles.values(), cells, strict=True))
-        yield _Cells(encode(row), line, "", None, None, None, problem, commas)
+    struct = msgspec.defstruct("Row", titles, rename=titles, gc=False) if _plain(titles) else None
+    record = struct or (lambda *cells: dict(zip(titles.values(), cells, strict=True)))
+    encode, commas = msgspec.json.Encoder().encode_lines, grid.decimal_commas
+    while run := list(islice(rows, _RUN)):
+        lines, cells, problems = zip(*run, strict=True)
+        texts = list(chain.from_iterable(cells))
+        is_tidy = list(map(str.strip, texts)) == texts and "\r" not in "".join(texts)
+        filled = cells if all(texts) else ([text or None for text in own] for own in cells)
+        raws, kind = encode(starmap(record, filled)).splitlines(), Record if is_tidy else _Cells
+        for raw, line, problem in zip(raws, lines, problems, strict=True):
+            yield kind(raw, line, "", None, None, None, problem, commas)
 
 
 def _plain(titles: dict[str, str]) -> bool:
