@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, compress, repeat
-from operator import attrgetter, contains, not_
+from operator import attrgetter, contains
 from typing import Any
 
 import polars as pl
@@ -54,7 +54,7 @@ class ParseTask(Struct, frozen=True):
     copy: str | None = None
     """A scratch file to get the records that cannot be read back by seeking, end to end."""
     accept: str | None = None
-    """The verifier's rule. It only says which records are worth screening for secrets now."""
+    """The verifier's rule. It only says which records are worth screening and copying now."""
 
 
 class Part(Struct, frozen=True):
@@ -80,7 +80,7 @@ def parse(job: ParseTask) -> Part:
                 frame = batch.frame()
                 # Where the index holds every value, no record is likely to be read again.
                 wanted = job.layout.steps is not None or bool(_heavy(job.layout, frame))
-                streamed = frame[fields.OFFSET].is_null() & wanted
+                streamed = frame[fields.OFFSET].is_null() & ~batch.rejected & wanted
                 if job.copy and wanted:
                     copy.writelines(compress(batch.texts, streamed))
                 frames.append(frame.hstack([streamed.alias(COPY_AT)]))
@@ -135,6 +135,8 @@ class _Batch:
         self.job, self.keys, self.steps = job, keys, StepColumns(job.layout)
         self.texts: list[bytes] = []
         self.problems: list[str | None] = []
+        self.rejected: pl.Series
+        """A guess, once `frame` has run. Such records are seldom read again."""
         self.own: dict[str, list[Any]] = {name: [] for name in _OWN}
         self.declared = [
             Slots(name, as_json=name in job.layout.as_json, whole=name in job.whole)
@@ -178,11 +180,12 @@ class _Batch:
             self._refuse(row, problem)
         if not any(self.own[COMMAS]):
             del self.own[COMMAS]
+        self.rejected = self._rejected(columns)
         return pl.DataFrame(
             [
                 *(pl.Series(name, values, _OWN[name]) for name, values in self.own.items()),
                 pl.Series(fields.INVALID, _printable(self.problems), pl.String),
-                self._suspects(columns),
+                self._suspects(),
                 *columns,
                 *self.steps.series(),
             ]
@@ -201,20 +204,20 @@ class _Batch:
             tops.append(top)
         return tops
 
-    def _suspects(self, columns: list[pl.Series]) -> pl.Series:
-        """Screen the records that may be released. The others stay suspect.
-
-        So the verdicts need only be guessed: whatever needs a suspect record reads it again.
-        """
-        rejected = [False] * len(self.texts)
+    def _rejected(self, columns: list[pl.Series]) -> pl.Series:
         named = {own.name.rpartition("\x1f")[0]: own for own in columns if _is_typed(own)}
         if self.job.accept and named:
             with suppress(pl.exceptions.PolarsError):
                 verdicts = pl.DataFrame(named).with_columns(_own=pl.sql_expr(self.job.accept))
-                rejected = [verdict is False for verdict in verdicts["_own"].to_list()]
-        screened = list(compress(self.texts, map(not_, rejected)))
-        held = iter(engine.each_may_hold(screened))
-        return pl.Series(fields.SUSPECT, [skip or next(held) for skip in rejected], pl.Boolean)
+                if verdicts["_own"].dtype == pl.Boolean:
+                    return verdicts["_own"].eq_missing(False)
+        return pl.repeat(False, len(self.texts), eager=True)
+
+    def _suspects(self) -> pl.Series:
+        """Screen the records that may be released. The others stay suspect, and so are read."""
+        screened = ~self.rejected
+        held = engine.each_may_hold(list(compress(self.texts, screened.to_list())))
+        return self.rejected.clone().scatter(screened.arg_true(), held).alias(fields.SUSPECT)
 
     def _refuse(self, row: int, problem: str) -> None:
         self.problems[row] = self.problems[row] or problem
