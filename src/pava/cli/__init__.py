@@ -23,6 +23,7 @@ class _Main(options.InOrder):
         tune_gc()
         # Before the command imports NumPy, whose idle threads would spin on the workers' cores.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own clears huge pages.
         try:
             return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, SystemExit, BrokenPipeError):

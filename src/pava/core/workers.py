@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from threading import Thread
 from typing import Any, TypeVar
 
@@ -22,6 +23,8 @@ from pava.errors import PavaError
 
 T = TypeVar("T")
 R = TypeVar("R")
+_SHORT_WORK = 0.7
+"""Work of fewer seconds, to judge by its first task, is done before new processes would help."""
 _ENVIRONMENT = {
     **dict.fromkeys(("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1"),
     # Each batch then reuses the memory of the one before, and is spared its page faults.
@@ -79,12 +82,14 @@ def run(
     label: str,
     *,
     ahead: int = 4,
+    threads: int = 0,
 ) -> Generator[R, None, None]:
     """Yield each task's result, in order. `sizes` are the bytes that each task reads.
 
-    Each worker is given up to `ahead` tasks in advance.
+    Each worker is given up to `ahead` tasks in advance. Work that proves short is left to so many
+    `threads` of this process, so a function that calls a user's code must ask for none.
     """
-    settings = current()
+    settings, tasks = current(), iter(tasks)
     small = len(sizes) < 2 or sum(sizes) < 2 * settings.block_bytes
     with ExitStack() as stack:
         if settings.scheduler and sizes:
@@ -93,13 +98,23 @@ def run(
         elif small or settings.width == 1:
             results = (function(task) for task in tasks)
         else:
-            stack.push(partial(_stop_on_error, local := _executor(settings)))
-            results = _spread(local, function, tasks, ahead * settings.width)
+            executor = ThreadPoolExecutor(min(threads, settings.width) or 1)
+            stack.callback(executor.shutdown, cancel_futures=True)
+            begun = [executor.submit(function, task) for task in islice(tasks, min(threads, 2))]
+            if not (begun and _ends_within(begun[0], _SHORT_WORK * sizes[0] / sum(sizes))):
+                stack.push(partial(_stop_on_error, executor := _executor(settings)))
+            results = _spread(executor, function, tasks, ahead * settings.width, begun)
         stack.callback(results.close)
         advance = stack.enter_context(progress(label, sum(sizes), shown=not small))
         for result, size in zip(results, sizes, strict=True):
             advance(size)
             yield result
+
+
+def _ends_within(future: Future[R], seconds: float) -> bool:
+    start = time.monotonic()
+    wait([future], seconds)
+    return future.done() and time.monotonic() - start < seconds  # A busy thread prolongs the wait.
 
 
 def run_reads(
@@ -172,9 +187,13 @@ def tune_gc() -> None:
 
 
 def _spread(
-    executor: Executor, function: Callable[[T], R], tasks: Iterable[T], ahead: int
+    executor: Executor,
+    function: Callable[[T], R],
+    tasks: Iterable[T],
+    ahead: int,
+    begun: Iterable[Future[R]] = (),
 ) -> Generator[R, None, None]:
-    pending: deque[Future[R]] = deque()
+    pending = deque(begun)
     try:
         for task in tasks:
             pending.append(executor.submit(function, task))

@@ -89,7 +89,10 @@ def update(project: Project) -> Index:
     tables, keys, parsed, copies = parts.read(project, plan, found)
     items, columns = Assembly(project, plan, inputs, tables, keys).build()
     with storage.writing(path := _folder(project) / "items.parquet", durable=False) as file:
-        write_parquet(items.slices(), file)
+        if items.spills:
+            write_parquet(items.slices(), file)
+        else:  # Polars encodes on every core, but needs the whole table.
+            items.frame().rechunk().write_parquet(file, compression_level=1, statistics=False)
     header = IndexHeader(FORMAT, *expected, columns, _source_keys(keys), storage.file_digest(path))
     storage.write(_folder(project) / "index.json", storage.to_json(header), durable=False)
     return Index(items, header, plan, project.root, scans, parsed, copies)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby, islice
 from os.path import splitext
 from pathlib import Path
 from typing import NamedTuple
@@ -65,9 +65,11 @@ def read(project: Project, plan: ReadingPlan, found: Sequence[Found]) -> Parsed:
     copies: dict[tuple[int, int], str] = {}
     fresh, lines_before = set(missing), 0
     tasks = [jobs[n] for n in missing]
-    with closing(workers.run(parse, tasks, sizes, "Reading", ahead=32)) as parsed:
+    threads = 0 if plan.runs_user_code else 1  # A second would only queue for the interpreter.
+    with closing(workers.run(parse, tasks, sizes, "Reading", ahead=32, threads=threads)) as parsed:
+        started = chain(list(islice(parsed, 1)), parsed)  # They go on while cached parts are read.
         for n, job in enumerate(jobs):
-            part = store.put(job, next(parsed)) if n in fresh else store.get(job) or parse(job)
+            part = store.put(job, next(started)) if n in fresh else store.get(job) or parse(job)
             places = []
             for block, lines in zip(job.blocks, part.lines, strict=True):
                 lines_before = lines_before if block.number else 0

@@ -73,7 +73,9 @@ def write(
             Shard(request, planned, kinds, style, own, reads)
             for request, own in zip(requests, paths, strict=True)
         )
-        done = workers.run(writing.write, shards, partition.weights(rows, spans), "Writing")
+        sizes = partition.weights(rows, spans)
+        threads = 0 if index.plan.runs_user_code else workers.current().width
+        done = workers.run(writing.write, shards, sizes, "Writing", threads=threads)
         return chain.from_iterable(done)
 
     keys = []
