@@ -50,9 +50,6 @@ def loaded(corpus, text):
         ("  a: {expr: b + 1}\n  b: {expr: a + 1}\n", 7, "computed from each other"),
         ("  n_steps: count\n", 7, "built in"),
         ("  whole: run\nsteps: run.messages\n", 7, "steps' text a second time"),
-        ("problem:\n  verification: tests/hidden, gold.patch\n", 8, "Write a list"),
-        ("filters:\n  - name: a\n    leaks:\n      canaries: c1,c2\n", 10, "Write a list"),
-        ("filters:\n  - name: a\n    leaks:\n      paths: |\n        a\n        b\n", 10, "a list"),
         (
             "problem:\n  gates:\n  - {name: a, overlaps: {path: e, field: q, columns: t}}\n",
             9,
@@ -81,6 +78,26 @@ def test_what_is_no_contract_exits_2(corpus, text):
 def test_a_requirement_that_was_left_empty_is_refused(corpus, key):
     corpus.contract(require={"precision": 0.9, key: None})
     assert f"`{key}` is empty" in corpus.run("lint").stderr
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        lambda own: {"problem": {"verification": own}},
+        lambda own: {"problem": {"gates": [{"name": "a", "leaks": {"canaries": own}}]}},
+        lambda own: {"filters": [{"name": "a", "leaks": {"paths": own}}]},
+    ],
+)
+@pytest.mark.parametrize("text", ["tests/hidden, gold.patch", "tests/hidden\ngold.patch"])
+def test_two_texts_that_would_be_sought_as_one_open_but_pass_no_gate(corpus, section, text):
+    corpus.write("raw/a.jsonl", [corpus.item(0)])
+    corpus.contract(**section(text))
+    assert corpus.run("ingest").exit_code == 0
+    for command in ("gate", "release"):
+        result = corpus.run(command)
+        assert result.exit_code == 2 and "Write a list" in result.stderr
+    corpus.contract(**section([text]))
+    assert pava.lint() == ()
 
 
 def test_names_keep_their_spelling(corpus):

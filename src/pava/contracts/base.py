@@ -47,12 +47,6 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def _not_several(value: Any) -> Any:
-    if isinstance(value, str) and ("," in value or "\n" in value.strip()):
-        raise ValueError('this would be sought as one text. Write a list: [a, b], or ["a, b"]')
-    return _listed(value)
-
-
 def _spelled(value: Any) -> Any:
     """A name may look like a number, as in `version: 1.10`. The loader keeps its spelling."""
     if isinstance(value, bool):
@@ -79,10 +73,6 @@ Names = Annotated[
     tuple[Text, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])
 ]
 """One name, or a list of names."""
-Sought = Annotated[
-    tuple[Text, ...], BeforeValidator(_not_several, json_schema_input_type=str | list[str])
-]
-"""Texts that a gate looks for. Two that were read as one would never be found, and so pass."""
 Expression = Annotated[str, Field(pattern=r"\S")]
 """SQL over the declared columns."""
 Code = Annotated[str, Field(pattern=r"^.+\.py:\w+$")]

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from pava.contracts.base import Names, Positive, Section, Share, Sought, Text, Use
+from pava.contracts.base import Names, Positive, Section, Share, Text, Use
 from pava.contracts.sources import Files
 
 
@@ -27,9 +27,9 @@ class Leaks(Section):
 
     answer: Names = ()
     """Columns with an item's hidden answer, or a list of them."""
-    canaries: Sought = ()
+    canaries: Names = ()
     """Text that no prompt or observation may hold."""
-    paths: Sought = ()
+    paths: Names = ()
     """Forbidden paths, beside `problem.verification`."""
     prompt: Names | None = None
     """Columns that the agent was shown. Default: `release.system`, and those named as a prompt."""

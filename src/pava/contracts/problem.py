@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from msgspec import Struct
 from pydantic import Field, model_validator
 
-from pava.contracts.base import Names, Positive, Section, Sought, Text, Use
+from pava.contracts.base import Names, Positive, Section, Text, Use
 from pava.contracts.gates import Gate
 
 
@@ -60,7 +60,7 @@ class Problem(Section):
     budgets: Budgets = Budgets()
     success: Names = ()
     """The success criteria, as the agent may know them."""
-    verification: Sought = ()
+    verification: Names = ()
     """Paths of the hidden verification, which the agent must neither use nor be shown."""
     hidden: Names = ()
     """Columns that reach neither a release nor a reviewer."""

@@ -1,9 +1,11 @@
 """Mistakes that lie between the sections of a contract, found without reading data."""
 
+from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
 
 from pava.contracts import uses
+from pava.contracts.gates import Gate
 from pava.contracts.model import Contract
 from pava.contracts.pools import SINGLE_POOL
 from pava.contracts.project import Keys, Project
@@ -55,6 +57,24 @@ def check_gate(project: Project) -> None:
         if name in ("id", "pool", contract.steps_name):
             message = f'a release has its own "{name}". Rename the column, or set `release: false`.'
             raise project.error(uses.declared_at(contract, name), message)
+    for place, texts in _sought(contract):
+        is_plain = len(texts) == 1 and (*place, 0) not in project.lines
+        if is_plain and ("," in texts[0] or "\n" in texts[0].strip()):
+            message = 'this would be sought as one text. Write a list: [a, b], or ["a, b"]'
+            raise project.error(place, f"{place[-1]}: {message}")
+
+
+def _sought(contract: Contract) -> Iterator[tuple[Keys, tuple[str, ...]]]:
+    """The texts that gates look for. Two that were read as one would never be found."""
+    rules: dict[Keys, tuple[Gate, ...]] = {("filters",): contract.filters}
+    if contract.problem:
+        yield ("problem", "verification"), contract.problem.verification
+        rules["problem", "gates"] = contract.problem.gates
+    for keys, gates in rules.items():
+        for number, gate in enumerate(gates):
+            if gate.leaks:
+                yield (*keys, number, "leaks", "canaries"), gate.leaks.canaries
+                yield (*keys, number, "leaks", "paths"), gate.leaks.paths
 
 
 def check_named_files(project: Project) -> None:
