@@ -25,6 +25,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 _SHORT_WORK = 0.7
 """Work of fewer seconds, to judge by its first task, is done before new processes would help."""
+_SHORT_BLOCKS = 32
+"""More is never tried in a thread, which Ctrl-C cannot end."""
 _ENVIRONMENT = {
     **dict.fromkeys(("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1"),
     # Each batch then reuses the memory of the one before, and is spared its page faults.
@@ -98,6 +100,7 @@ def run(
         elif small or settings.width == 1:
             results = (function(task) for task in tasks)
         else:
+            threads *= sum(sizes) <= _SHORT_BLOCKS * settings.block_bytes
             executor = ThreadPoolExecutor(min(threads, settings.width) or 1)
             stack.callback(executor.shutdown, cancel_futures=True)
             begun = [executor.submit(function, task) for task in islice(tasks, min(threads, 2))]

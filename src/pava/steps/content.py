@@ -6,12 +6,15 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from threading import Lock
 from typing import Any
 
 from pava.core import rawjson
 from pava.errors import RecordError, suggest
 from pava.steps.model import Call, Message, Role, lines
 
+_WARNINGS = Lock()
+"""Two threads that silence them at once would leave them silenced."""
 ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human"), "user"),
@@ -65,6 +68,7 @@ def literal(text: str) -> Any:
         text = _STRING.sub(lambda string: string[1] + ("," if string[2] else ""), text)
     with (
         suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError),
+        _WARNINGS,
         warnings.catch_warnings(action="ignore"),
     ):
         if isinstance(value := ast.literal_eval(text), list | dict):
