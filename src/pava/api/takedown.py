@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pava.api.impact import OPERATOR
 from pava.api.stages import ContractPath, Run, opened
-from pava.audit.clearing import Clearing
+from pava.audit.clearing import Clearing, Today
 from pava.commands.labelling import clearing as labelling
 from pava.commands.takedowns import record
 from pava.commands.takedowns.purge import purge as purged
@@ -19,6 +19,7 @@ from pava.contracts import reviewed
 from pava.contracts.load import load
 from pava.contracts.project import Project
 from pava.core import expressions, fields, storage
+from pava.core.spill import Table
 from pava.curate import taken
 from pava.errors import PavaError, UsageError, count, some, suggest
 from pava.features.probes import store as probes
@@ -29,6 +30,8 @@ from pava.lineage import manifest, takedowns
 from pava.lineage.aliases import IS_ALIAS
 from pava.lineage.takedowns import Entry
 from pava.publishing import remote
+
+_NAMING = ("sources", "id")
 
 
 def takedown(
@@ -138,7 +141,8 @@ def _take(run: Run, names: list[str], text: str | None, reason: str, dry_run: bo
     pairs = zip([*entries, *former], reached, strict=True)
     entries = [replace(own, reason=stored, bound=item.fate == "released") for own, item in pairs]
     added = record.add(project, entries, dry_run=dry_run)
-    cleared, left = _clear(project, [*takedowns.load(project), *entries], dry_run)
+    today = Today({each.id for each in reached}, _digests(index.table))
+    cleared, left = _clear(project, [*takedowns.load(project), *entries], today, dry_run)
     return Takedown(
         record=project.shown(project.takedowns),
         reason=stored,
@@ -152,7 +156,9 @@ def _take(run: Run, names: list[str], text: str | None, reason: str, dry_run: bo
     )
 
 
-def _clear(project: Project, entries: list[Entry], dry_run: bool) -> tuple[list[str], list[str]]:
+def _clear(
+    project: Project, entries: list[Entry], today: Today, dry_run: bool
+) -> tuple[list[str], list[str]]:
     """Clear the files of each of the project's contracts. Return them, and notes on what stays."""
     cleared, notes = list[str](), list[str]()
     for path in dict.fromkeys((project.path, *sorted(project.root.glob("contracts/*.y*ml")))):
@@ -161,7 +167,8 @@ def _clear(project: Project, entries: list[Entry], dry_run: bool) -> tuple[list[
         except PavaError as error:
             notes.append(f"The files of {project.shown(path)} were not cleared: {error}")
             continue
-        clearing = Clearing(own, entries, dry_run=dry_run)
+        is_alike = all(getattr(own.contract, k) == getattr(project.contract, k) for k in _NAMING)
+        clearing = Clearing(own, entries, today if is_alike else None, dry_run=dry_run)
         for folder, clear in (
             (own.audit_dir, labelling.clear),
             (probes.path(own), probes.clear),
@@ -173,6 +180,13 @@ def _clear(project: Project, entries: list[Entry], dry_run: bool) -> tuple[list[
     return cleared, notes
 
 
+def _digests(items: Table) -> pl.Series:
+    """Return each record's digest, and any that an earlier PAVA gave it."""
+    if items.is_null(fields.FORMER_DIGEST):
+        return items[fields.DIGEST]
+    return pl.concat([items[fields.DIGEST], items[fields.FORMER_DIGEST]])
+
+
 def _in_release_only(
     run: Run, ids: list[str], predicates: list[str], text: str | None
 ) -> tuple[list[Reached], list[Entry]]:
@@ -182,9 +196,7 @@ def _in_release_only(
         return [], []
     snapshot = of_release(project, project.release_dir)
     assert snapshot.release is not None
-    rows, today = snapshot.release.rows, items[fields.DIGEST]
-    if not items.is_null(fields.FORMER_DIGEST):
-        today = pl.concat([today, items[fields.FORMER_DIGEST]])
+    rows, today = snapshot.release.rows, _digests(items)
     gone = rows.select(~IS_ALIAS & ~pl.col("digest").is_in(today.implode())).to_series()
     if not gone.any():
         return [], []

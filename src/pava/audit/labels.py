@@ -35,8 +35,6 @@ STEM: Final = len("item-") + 16
 """The length of the part of a token that the record alone decides."""
 _MARK = re.compile(r"([0-9]{1,9})(?::(exploit|error))?")
 _SETTLED = re.compile(r"(?:true|false|unsure) by .+", re.DOTALL)
-_GUARD = re.compile(r"\A'(?=\s*[=+\-@])")
-"""What `write_csv` puts before a note that a spreadsheet would take for a formula."""
 
 
 class Mark(Struct, frozen=True):
@@ -178,7 +176,7 @@ def read_table(project: Project, path: Path) -> tables.Table:
         tables.Row(row.line, {spelling.get(title, title): v for title, v in row.cells.items()})
         for row in table.rows
     ]
-    return tables.Table(header, rows)
+    return tables.Table(header, rows, table.above)
 
 
 def parse(
@@ -190,7 +188,7 @@ def parse(
     """
     unknown: dict[str, list[int]] = {}
     for row in rows:
-        cells = row.cells
+        cells = {title: tables.unguarded(text) for title, text in row.cells.items()}
         if not (word := folded(cells[TRUTH])):
             continue
         if word not in words:
@@ -199,7 +197,7 @@ def parse(
             raise InputError(f"{name}:{row.line}: this answer names no item.")
         else:
             marks = _marks(cells.get("marks", ""), f"{name}:{row.line}")
-            note, labeller = _GUARD.sub("", cells.get("note", "")), cells.get("labeller", "")
+            note, labeller = cells.get("note", ""), cells.get("labeller", "")
             failed = int(calls) if (calls := cells.get(FAILED, "")).isdecimal() else None
             code, settles = _code(cells), _settles(cells)
             yield Label(item, words[word], note, labeller, marks, code, failed, settles)
@@ -249,7 +247,7 @@ def record(
         rows, waiting = [], dict(new)
         today = _equivalent(project) if any(key[2] for key in new) else {}
         for row in table.rows:
-            code, labeller = _code(row.cells), row.cells.get("labeller", "")
+            code, labeller = _code(row.cells), tables.unguarded(row.cells.get("labeller", ""))
             key = (folded(row.cells[ITEM]), labeller, today.get(code, code), _settles(row.cells))
             if key not in new:
                 rows.append(row.cells)
@@ -263,9 +261,7 @@ def record(
         for at, cells in zip(by_code, ordered, strict=True):
             rows[at] = cells
         rare = [title for title in (FAILED, SETTLES) if any(row.get(title) for row in rows)]
-        header = list(dict.fromkeys((*table.header, *COLUMNS, *rare)))
-        lines = ([row.get(title, "") for title in header] for row in rows)
-        store.write(project, path, tables.write_csv(header, lines))
+        store.write(project, path, tables.rewritten(table, rows, (*COLUMNS, *rare)))
         store.merge_by_lines(project, path)
 
 

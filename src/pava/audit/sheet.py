@@ -40,7 +40,7 @@ def let_merge(project: Project) -> None:
 def _update(project: Project, wanted: dict[str, dict[str, object]], done: Collection[str]) -> None:
     old = labels.read_table(project, path_of(project))
     kept = [
-        wanted.get(row.cells[ITEM].casefold(), {}) | row.cells
+        _refilled(row.cells, wanted.get(row.cells[ITEM].casefold(), {}))
         for row in old.rows
         if row.cells[ITEM].casefold() in wanted
         or row.cells[ITEM].casefold() in done
@@ -51,9 +51,12 @@ def _update(project: Project, wanted: dict[str, dict[str, object]], done: Collec
     if rows == [row.cells for row in old.rows]:
         return
     titles = (title for row in wanted.values() for title in row)
-    header = list(dict.fromkeys((*old.header, "note", *titles)))
-    lines = ([row.get(title, "") for title in header] for row in rows)
-    store.write(project, path_of(project), tables.write_csv(header, lines))
+    store.write(project, path_of(project), tables.rewritten(old, rows, ("note", *titles)))
+
+
+def _refilled(cells: dict[str, str], shown: dict[str, object]) -> dict[str, object]:
+    """A takedown that was since undone has emptied what the row showed."""
+    return cells | {title: text for title, text in shown.items() if not cells.get(title)}
 
 
 def _rows(audit: AuditState, shown: Shown | None) -> dict[str, dict[str, object]]:

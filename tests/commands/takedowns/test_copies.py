@@ -9,6 +9,8 @@ from openpyxl import load_workbook
 from reviewing import rows
 
 import pava
+from pava.audit import labels
+from pava.contracts.load import load
 
 REVIEWER = """
 def review(messages):
@@ -97,6 +99,51 @@ def test_the_sheet_and_the_export_lose_the_item_and_keep_what_was_typed(corpus, 
     assert {cell.data_type for row in sheet for cell in row if cell.value} == {"s"}
     assert [row[1] for row in sheet.values if row[0] == hers and row[1]] == ["true"]
     assert not raw_is_gone or len(saved(corpus)) == 3
+
+
+def test_a_workbook_is_cleared_under_a_title(corpus):
+    drawn(corpus, items(corpus))
+    pava.sample(export=True)
+    (book := load_workbook(BOOK)).active.insert_rows(1)
+    book.active["A1"] = "Please finish by Friday"
+    book.save(BOOK)
+    assert BOOK in take().cleared and holding() == []
+
+
+@pytest.mark.parametrize("has_id", [False, True])
+def test_a_record_that_changed_after_the_draw_is_cleared_or_else_named(corpus, has_id):
+    named = {"columns": COLUMNS, "id": "id" if has_id else None}
+    drawn(corpus, items(corpus), {"show": ["author"]}, **named)
+    first, *rest = items(corpus)
+    corpus.write("raw/a.jsonl", [first | {"id": "renamed"}, *rest])
+    notes = " ".join(pava.takedown(text="7 Zzlane", reason="asked").notes)
+    assert ("audit/sample.csv has 1 item that the sources have since changed" in notes) == has_id
+    assert holding() == (["audit/sample.csv"] if has_id else [])
+
+
+def test_the_sheet_shows_an_item_again_once_its_takedown_is_undone(corpus):
+    drawn(corpus, items(corpus), {"show": ["author"]}, columns=COLUMNS)
+    take()
+    Path("audit/takedowns.jsonl").unlink()
+    pava.sample(census=True)
+    assert holding() == ["audit/sample.csv"]
+
+
+@pytest.mark.parametrize("top", ["", "sep=;\n"])
+@pytest.mark.parametrize("rewrite", ["takedown", "import"])
+def test_a_labels_file_says_the_same_once_it_is_rewritten(corpus, rewrite, top):
+    truth = {"show": ["author"], "values": {"+": True, "-": False}}
+    tokens = drawn(corpus, items(corpus), truth, columns=COLUMNS)
+    *first, last = map(tokens.get, sorted(tokens))
+    lines = "".join(f"{token};+;@ana;Ada Zzlace\n" for token in first)
+    corpus.write("audit/labels.csv", f"{top}Week 12\nitem;truth;labeller;author\n{lines}")
+    before = labels.read(load())
+    if rewrite == "takedown":
+        assert "audit/labels.csv" in take().cleared
+    else:
+        pava.label(answers=corpus.write("more.csv", f"item,truth\n{last},true\n"))
+    assert labels.read(load())[:2] == before and before[0].labeller == "@ana"
+    assert Path("audit/labels.csv").read_text("utf-8-sig").startswith("Week 12\n")
 
 
 def test_what_cannot_be_cleared_is_named_and_stops_nothing(corpus):

@@ -58,8 +58,7 @@ def _table(clearing: Clearing, path: Path, taken: _Taken) -> None:
     if path.suffix.lower() == ".csv" and any(row.get(title) for row in own for title in shown):
         for row in own:
             row.update(dict.fromkeys(shown & row.keys(), ""))
-        lines = ([row.get(title, "") for title in table.header] for row in rows)
-        clearing.write(path, tables.write_csv(table.header, lines))
+        clearing.write(path, tables.rewritten(table, rows))
     for row in own:
         if titles := [title for title in row if row[title] and title not in _WITHOUT_TEXT]:
             where = f"{', '.join(titles)} of {row[labels.ITEM]}"

@@ -67,11 +67,13 @@ def without_text(data: bytes, tokens: Collection[str]) -> bytes:
     """Return the workbook with nothing shown of these items, and with all that was typed."""
     book = load_workbook(io.BytesIO(data))
     for sheet in book.worksheets:
+        shown: list[int] = []
         for row in sheet.iter_rows():
-            is_gone = any(str(cell.value).strip().casefold() in tokens for cell in row)
-            for cell in row:
-                if is_gone and sheet.cell(1, cell.column).value in SHOWN:
-                    cell.value = None
+            texts = [str(cell.value).strip().casefold() for cell in row]
+            if not shown and {"item", "truth"} <= set(texts):
+                shown = [at for at, title in enumerate(texts) if title in SHOWN]
+            for at in shown if any(text in tokens for text in texts) else ():
+                row[at].value = None
     return _saved(book)
 
 

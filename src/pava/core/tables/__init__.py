@@ -1,16 +1,26 @@
 """Labels, side tables and sources, as people save them from a spreadsheet."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
+from itertools import chain, islice
 from pathlib import PurePath
 
 from pava.core.storage import decode
-from pava.core.tables.delimited import open_delimited, write_csv
+from pava.core.tables.delimited import open_delimited, unguarded, write_csv
 from pava.core.tables.grid import Grid, Row, Table
 from pava.core.tables.jsonl import read_jsonl
 from pava.core.tables.workbook import open_workbook
 from pava.errors import InputError
 
-__all__ = ["Grid", "Row", "Table", "open_table", "read_table", "write_csv"]
+__all__ = [
+    "Grid",
+    "Row",
+    "Table",
+    "open_table",
+    "read_table",
+    "rewritten",
+    "unguarded",
+    "write_csv",
+]
 
 
 def read_table(
@@ -31,7 +41,16 @@ def read_table(
         Row(number, dict(zip(header, cells, strict=True)), problem)
         for number, cells, problem in grid.rows()
     ]
-    return Table(header, rows)
+    return Table(header, rows, tuple(line[1] for line in islice(grid.lines(), grid.position)))
+
+
+def rewritten(
+    table: Table, rows: Iterable[Mapping[str, object]], more: Iterable[str] = ()
+) -> bytes:
+    """Return CSV with the table's title and columns, then any `more`, and these rows."""
+    header = list(dict.fromkeys((*table.header, *more)))
+    first, *top = (*table.above, header)
+    return write_csv(first, chain(top, ([row.get(title, "") for title in header] for row in rows)))
 
 
 def open_table(

@@ -223,6 +223,11 @@ def write_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     return "".join(lines).encode("utf-8-sig", "backslashreplace")
 
 
+def unguarded(text: str) -> str:
+    """Return a cell's text as it was before `write_csv`."""
+    return text[1:] if text[:1] == "'" and _FORMULA.match(text, 1) else text
+
+
 def _format(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()

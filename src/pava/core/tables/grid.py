@@ -32,6 +32,8 @@ class Row:
 class Table:
     header: tuple[str, ...]
     rows: list[Row]
+    above: tuple[list[str], ...] = ()
+    """The lines of a title."""
 
 
 Line = tuple[int, list[str], str | None]

@@ -29,13 +29,11 @@ def clear(clearing: Clearing) -> None:
         if file.is_file():
             table = tables.read_table(file.read_bytes(), project.shown(file), ("id",))
             ids, lines = {row.id for row in taken}, [dict(row.cells) for row in table.rows]
-            # An id that a spreadsheet would take for a formula has an apostrophe before it.
-            own = [line for line in lines if {line["id"], line["id"].removeprefix("'")} & ids]
+            own = [line for line in lines if {line["id"], tables.unguarded(line["id"])} & ids]
             if any(line.get(summary.REASON) for line in own):
                 for line in own:
                     line[summary.REASON] = ""
-                cells = ([line.get(title, "") for title in table.header] for line in lines)
-                clearing.write(file, tables.write_csv(table.header, cells))
+                clearing.write(file, tables.rewritten(table, lines))
     for name, plan in repair_plan.others(project, "").items():
         quoting = (each for each in plan.originals if each.note and each.wording == "reviewer")
         if any(clearing.is_taken(each.id, each.digest) for each in quoting):
