@@ -13,6 +13,8 @@ from released import finding, release
 import pava
 from pava.errors import ContractError, InputError
 from pava.indexing import containers
+from pava.indexing.layout import Block
+from pava.lineage.inputs import InputFile
 
 COLUMNS = {"id": "id", "group": "group", "ok": "ok", "correct": "correct"}
 
@@ -249,3 +251,9 @@ def test_a_damaged_start_does_not_turn_a_file_into_one_invalid_record(corpus):
     corpus.write("raw/a.json", "// exported\n" + json.dumps(records))
     with pytest.raises(InputError, match="not valid JSON"):
         pava.check()
+
+
+def test_a_tables_top_is_not_taken_for_a_whole_block_of_work():
+    file = InputFile("a.csv", "", 10**7, "csv", "source", 0, starts=(10**3, 5 * 10**6))
+    top, *others = (Block(".", file, number).size for number in range(3))
+    assert 1000 * top < min(others) and sum(others) == pytest.approx(file.size, rel=0.01)

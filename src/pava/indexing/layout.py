@@ -103,5 +103,9 @@ class Block(Struct, frozen=True, dict=True):
     @property
     def size(self) -> int:
         """Roughly the bytes to parse."""
-        packed = CONTAINERS[self.file.container].packed or self._compressed
-        return self.file.size // (len(self.file.starts) + 1) * (4 if packed else 1) + 2000
+        container, whole = CONTAINERS[self.file.container], self.file.size
+        if container.has_lines and self.file.starts:  # A table's first block is only its top.
+            start, end = self.span
+            return (end or whole) - start + 2000
+        packed = container.packed or self._compressed
+        return whole // (len(self.file.starts) + 1) * (4 if packed else 1) + 2000
