@@ -92,8 +92,10 @@ def test_following_the_advice_at_a_further_sheet_keeps_the_first_labels(corpus):
         tokens = {item.id: item.token for item in sampled(run.project, run.curation)}
     accepted = [token for name, token in tokens.items() if int(name[1:]) % 4]
     answer(corpus, tokens.values(), false=accepted[:1])
-    for command in ("sample", "gate"):
-        assert f"`pava label --import {SHEET}`" in " ".join(corpus.run(command).stdout.split())
+    for show, advice in (([], "sample --export"), (["correct"], f"label --import {SHEET}")):
+        corpus.contract(truth=TRUTH | {"show": show})
+        for command in ("sample", "gate"):
+            assert f"`pava {advice}`" in " ".join(corpus.run(command).stdout.split())
     answer(corpus, {row["item"] for row in sheet(corpus)} - set(tokens.values()), SHEET)
     assert corpus.run("label", "--import", SHEET).exit_code == 0
     assert pava.label(status=True).labels.unanswered == 0

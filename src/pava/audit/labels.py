@@ -211,10 +211,14 @@ def parse(
         )
 
 
-def how_to_answer(sheet: str, files: Sequence[str], *, by_code: bool, written: bool = True) -> str:
+def how_to_answer(
+    sheet: str, files: Sequence[str], *, by_code: bool, shows: bool, written: bool = True
+) -> str:
     """Never by saving the sheet as the labels file, which would erase the answers there."""
     if by_code:
         return "`pava label`."
+    if not shows:  # The sheet holds only tokens.
+        return "`pava label --web`, or `pava sample --export` for a workbook to fill in."
     if sheet in files:
         then = ""
     elif all(name.lower().endswith(".csv") for name in files):

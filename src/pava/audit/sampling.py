@@ -60,6 +60,8 @@ class SampleReport(Struct, frozen=True, kw_only=True):
     """The pools that need no labels, each with the reason."""
     lowered_by: dict[str, str]
     """By pool, the evidence outside the plan that made a round that opened now a later attempt."""
+    shows: bool = False
+    """The sheet has columns of `truth.show`, and not only tokens."""
     by_code: bool = False
     """Every pool that needs labels has a `truth.run`."""
     corpus: State | None = None
@@ -90,7 +92,7 @@ def draw_sample(
         sheet.write(audit, shown)
     counts = Counter(each.pool for each in plan.rounds)
     pools = tuple(_pool(audit, d, actions[d.round.pool], counts[d.round.pool]) for d in audit.live)
-    truths = (audit.truth_for(pool.name) for pool in pools if pool.to_label)
+    truths = [audit.truth_for(pool.name) for pool in pools if pool.to_label]
     corpus = audit.claims.of_corpus()
 
     def why_not(pool: str) -> str:
@@ -110,6 +112,7 @@ def draw_sample(
         pools=pools,
         skipped={pool: why_not(pool) for pool in curation.pools if pool not in actions},
         lowered_by=lowered_by,
+        shows=any(truth and truth.show for truth in truths),
         by_code=all(truth and truth.run for truth in truths),
         corpus=corpus.state if corpus else None,
     )

@@ -62,4 +62,5 @@ def _next(report: SampleReport) -> str:
         )
     if not report.to_label:
         return "Nothing to label. Run `pava gate`."
-    return f"{cost}. Run {how_to_answer(report.sheet, report.labels, by_code=report.by_code)}"
+    how = how_to_answer(report.sheet, report.labels, by_code=report.by_code, shows=report.shows)
+    return f"{cost}. Run {how}"

@@ -47,8 +47,8 @@ def for_claim(
         return Remedy(otherwise) if state == "fail" else Remedy(NULLS, why)
     if progress.unextended and state != "fail" and not progress.outdated:
         why = (
-            f"{count(progress.unextended, 'item')} arrived or changed, and such items count as "
-            "phantoms until they are sampled."
+            f"{count(progress.unextended, 'item')} arrived or changed, and those that would ship "
+            "count as phantoms until they are sampled."
         )
         return Remedy(SAMPLE, why)
     if (state == "open" or progress.continued or withholds) and progress.unanswered:
@@ -102,7 +102,8 @@ def _asking(facts: Facts) -> str:
         return ""
     likely = sum(pool.progress.likely for pool in waiting if pool.progress)
     by_code = all(pool.truth and pool.truth.code for pool in waiting)
-    how = how_to_answer(notes.sheet, notes.files, by_code=by_code, written=False)
+    shows = any(truth.show for truth in facts.project.contract.truths)
+    how = how_to_answer(notes.sheet, notes.files, by_code=by_code, shows=shows, written=False)
     return f"Run {how}" + (f" All pools likely need {likely:,}." if len(waiting) > 1 else "")
 
 
