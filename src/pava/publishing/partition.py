@@ -84,9 +84,10 @@ def divide(
         ]
     )
     groups = _grouped(_as_runs(frame) if own_order else frame)
-    rows = rows.take(order := groups[_ROW].explode())
+    del frame  # Its columns of text would set the peak of memory below.
+    rows = rows.take(groups[_ROW].explode())
     rows = rows.settled() if rows.spills else rows  # A pool's rows may lie all over the file.
-    sizes, keys = frame[_SIZE][order].to_numpy(), fields.DIGEST if own_order else fields.ID
+    sizes, keys = shard.sizes(rows).to_numpy(), fields.DIGEST if own_order else fields.ID
     folders = slugs(groups[fields.POOL].unique().to_list())
     named = slugs([] if own_order else groups[_BATCH].unique().to_list(), "batch")
     files, numbers, start = [], Counter[str](), 0

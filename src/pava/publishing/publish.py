@@ -24,6 +24,8 @@ def publish(facts: Facts, report: Report) -> manifest.Manifest:
     with folder.replacing(project.release_dir) as draft:
         with ThreadPoolExecutor(1) as beside:  # The driver mostly waits while the workers write.
             records = beside.submit(_write_records, facts, aliases, draft)
+            if facts.curation.table.spills:  # Both at once would raise the peak of memory.
+                records.result()
             spool = draft.with_name("spool")
             if facts.curation.match:
                 written = rows.write(_renamed(facts, aliases), draft, spool)
