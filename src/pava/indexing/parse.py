@@ -29,7 +29,7 @@ MEMBER = "_member"
 """Which of the job's blocks a row came from."""
 COMMAS = "\x1fcommas"
 """True for the rows of tables with decimal commas. A part without any lacks it."""
-_BATCH_BYTES, _BATCH_ROWS = 4 << 20, 8192
+_BATCH_BYTES, _BATCH_ROWS = 20 << 20, 8192
 _RUN_BYTES, _RECORD_BYTES = 512 << 10, 1000
 """The second is about what the objects of one record take."""
 _RAW = attrgetter("raw")
