@@ -94,14 +94,42 @@ def test_truth_without_a_value_of_its_own_is_no_evidence(corpus, known):
         ("ok OR score >= 1", "inconclusive"),
         ("coalesce(ok, correct)", "inconclusive"),
         ("CASE WHEN id = 'i0000' THEN correct ELSE ok END", "inconclusive"),
+        ("coalesce(seen, score) >= 1", "inconclusive"),
+        ("greatest(seen, score) >= 1", "inconclusive"),
+        ("ok OR coalesce(log, '') = 'fine'", "inconclusive"),
         ("coalesce(score, 1) >= 1", "pass"),
+        ("coalesce(score, seen) >= 1", "pass"),
+        ("coalesce(score, 0) + 5 > seen", "pass"),
+        ("coalesce(score, 0) <= 2 OR coalesce(score, 0) >= 3", "pass"),
+        ("coalesce(log, '') NOT LIKE '%an_Error%'", "pass"),
+        ("coalesce(log, '') <> id", "pass"),
+        ("NOT regexp_like(coalesce(log, ''), 'E[0-9]+')", "pass"),
+        ("length(coalesce(log, '')) < 500", "pass"),
         ("correct OR score >= 1", "pass"),
     ],
 )
 def test_nor_is_truth_that_its_own_values_cannot_change(corpus, known, decision):
-    corpus.write("raw/a.jsonl", [corpus.item(n, score=1) for n in range(2)])
-    corpus.contract(columns=COLUMNS, truth=TRUTH | {"known": known})
+    corpus.write("raw/a.jsonl", [corpus.item(n, score=1.0, seen=1.0, log="") for n in range(2)])
+    corpus.contract(
+        columns=COLUMNS | {"seen": "seen", "log": "log"},
+        verifier={"name": "v", "accept": "ok", "score": "seen"},
+        truth=TRUTH | {"known": known},
+    )
     assert pava.gate().decision == decision
+
+
+@pytest.mark.parametrize(
+    "naming",
+    [
+        {},
+        {"pools": {"named": {"a": "\"group\" = 'a'"}}},
+        {"pools": None, "batch": "group"},
+    ],
+)
+def test_nor_is_what_names_a_pool_or_a_batch(corpus, naming):
+    corpus.write("raw/a.jsonl", [corpus.item(0)])
+    corpus.contract(truth=TRUTH | {"known": "ok AND \"group\" <> 'z'"}, **naming)
+    assert finding(pava.gate(), "truth.independent").status == "fail"
 
 
 @pytest.mark.parametrize(("fields", "decision"), [({"error": None}, "pass"), ({}, "inconclusive")])

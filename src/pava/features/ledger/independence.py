@@ -2,8 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import product
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise, product
+from math import prod
 
 import polars as pl
 from msgspec.structs import replace
@@ -13,13 +15,14 @@ from pava.contracts.instrument import same_code
 from pava.contracts.model import Contract
 from pava.contracts.truth import Truth, Verifier
 from pava.core import expressions, fields
-from pava.errors import count, some
+from pava.errors import ContractError, count, some
 from pava.features.facts import Facts
 from pava.findings import Examples, Finding
 
 CHECK = "truth.independent"
-_MOST_TRIED = 3
-"""Of this many true-or-false columns, every combination of values is tried."""
+_MOST_TRIED = 1024
+"""Of combinations of values in truth's own columns."""
+_FAR = 2**31
 _READS_NULL = re.compile(
     r"\b(?:is|isnull|notnull|case|coalesce|concat|greatest|least|nullif)\b|<=>", re.I
 )
@@ -96,7 +99,8 @@ def _seen(contract: Contract, verifier: Verifier) -> set[str]:
     for join in reversed(contract.join):
         if read & join.columns.keys():
             read |= uses.behind(contract, join.key)
-    return read | {*contract.id, *contract.pools.by}
+    named = (name for sql in contract.pools.named.values() for name in expressions.columns_of(sql))
+    return read | {*contract.id, *contract.pools.by, *named, *filter(None, [contract.batch])}
 
 
 def _unseen(facts: Facts, pool: str | None, verifier: Verifier, truth: Truth) -> Iterator[Finding]:
@@ -126,12 +130,9 @@ def _unseen(facts: Facts, pool: str | None, verifier: Verifier, truth: Truth) ->
     plain = (rows[n].fill_nan(None) if rows[n].dtype.is_float() else rows[n] for n in own)
     blank = pl.all_horizontal(values.is_null() for values in plain)
     lacking, rest = rows.filter(blank), rows.filter(~blank)
-    rules = (known, *(c.expr or "" for name, c in contract.declared.items() if name in read))
-    if len(own) <= _MOST_TRIED and all(rows[name].dtype == pl.Boolean for name in own):
-        for values in product((False, True, None), repeat=len(own)):
-            rest = _true_given(contract, rest, known, dict(zip(own, values, strict=True)))
-    elif any(map(_READS_NULL.search, rules)):
-        rest = rest.clear()  # Otherwise, what is true of null is true of any value.
+    rules = (known, *(c.expr for name, c in contract.declared.items() if c.expr and name in read))
+    if any(map(_READS_NULL.search, rules)):  # Otherwise, what is true of null is true of any value.
+        rest = _always_true(contract, rest, own, rules)
     faults = (
         (
             lacking,
@@ -160,13 +161,51 @@ def _unseen(facts: Facts, pool: str | None, verifier: Verifier, truth: Truth) ->
             )
 
 
+def _always_true(
+    contract: Contract, rows: pl.DataFrame, own: Sequence[str], rules: Sequence[str]
+) -> pl.DataFrame:
+    """Return the rows for which the first rule holds under each trial of its own columns."""
+    literals = sorted({text for rule in rules for text in expressions.literals_of(rule)})
+    others = rows.drop(*own, fields.ID, fields.POOL).schema
+    trials = [_trials(rows[name].dtype, literals, others) for name in own]
+    texts = [name for name in own if rows[name].dtype == pl.String]
+    has_regex = "regexp" in "".join(rules).lower()
+    # No trial would find what a regex matches, or reach past the mark of a JSON null.
+    is_opaque = any(has_regex or fields.json_null(name) in rows for name in texts)
+    if not is_opaque and prod(map(len, trials)) <= _MOST_TRIED:
+        with suppress(ContractError):  # A trial that the rule cannot convert was read by it.
+            for values in product(*trials):
+                rows = _true_given(contract, rows, rules[0], dict(zip(own, values, strict=True)))
+                if rows.is_empty():
+                    break
+            return rows
+    return rows.clear()
+
+
+def _trials(kind: pl.DataType, literals: list[str], others: pl.Schema) -> list[object]:
+    """Return values on each side of whatever a rule could compare a column with."""
+    if kind.is_numeric():
+        numbers = pl.Series(literals, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+        edges = sorted({0, 1, *numbers, *-numbers})
+        between = ((low + high) / 2 for low, high in pairwise(edges))
+        columns = (pl.col(name) for name, own in others.items() if own.is_numeric())
+        return [edges[0] - _FAR, edges[-1] + _FAR, *edges, *between, *columns, None]
+    if kind == pl.String:
+        columns = (pl.col(name) for name, own in others.items() if own == kind)
+        return ["", "\U0010ffff" * 10_000, *literals, *columns, None]
+    return [False, True, None]
+
+
 def _true_given(
-    contract: Contract, rows: pl.DataFrame, known: str, values: Mapping[str, bool | None]
+    contract: Contract, rows: pl.DataFrame, known: str, values: Mapping[str, object]
 ) -> pl.DataFrame:
     """Return the rows that truth would call true if these columns held these values."""
     if rows.is_empty():
         return rows
-    frame = rows.with_columns(pl.lit(v, rows[n].dtype).alias(n) for n, v in values.items())
+    given = {n: v if isinstance(v, pl.Expr) else pl.lit(v) for n, v in values.items()}
+    frame = rows.with_columns(
+        v.cast(rows[n].dtype, strict=False).alias(n) for n, v in given.items()
+    )
     computed = {n: c.expr for n, c in contract.declared.items() if c.expr and n in rows}
     # A column is computed from fewer columns than any that is computed from it.
     for name in sorted(computed, key=lambda name: len(uses.behind(contract, [name]))):
