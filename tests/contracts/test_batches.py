@@ -27,7 +27,7 @@ def test_a_batch_may_hold_twice_the_phantoms_by_default(require, floor):
     ("sections", "message"),
     [
         ({"batch": "weak"}, 'no column "weak"'),
-        ({"batch": "week", "problem": {"hidden": ["week"]}}, "a release names its batches"),
+        ({"batch": "week", "problem": {"hidden": ["week"]}}, "would show it in its card"),
         ({"require": {"precision": 0.9, "batch_precision": 0.8}}, "Add `batch: COLUMN`"),
         ({"require": {"precision": 0.9, "corpus_precision": None}}, "is empty"),
         ({"pools": {"override": {"all": {"require": {"corpus_precision": 1}}}}}, "corpus_prec"),

@@ -20,7 +20,7 @@ from pava.contracts.sampling import Sampling, Shape
 from pava.contracts.select import Select
 from pava.contracts.sources import ColumnRule, Columns, Join, Source, StepsOrPath
 from pava.contracts.studies import Metrics
-from pava.contracts.truth import Truth, Verifier
+from pava.contracts.truth import FromColumn, Truth, Verifier
 from pava.core import fields
 from pava.core.paths import split_path
 
@@ -95,6 +95,11 @@ class Contract(Section):
     def verifiers(self) -> list[Verifier]:
         own = (override.verifier for override in self.pools.override.values())
         return [verifier for verifier in (self.verifier, *own) if verifier]
+
+    @property
+    def version_columns(self) -> list[str]:
+        versions = (verifier.version for verifier in self.verifiers)
+        return sorted({each.column for each in versions if isinstance(each, FromColumn)})
 
     @property
     def truths(self) -> list[Truth]:

@@ -57,6 +57,7 @@ def check_gate(project: Project) -> None:
         if name in ("id", "pool", contract.steps_name):
             message = f'a release has its own "{name}". Rename the column, or set `release: false`.'
             raise project.error(uses.declared_at(contract, name), message)
+    _nothing_hidden_is_shown(project)
     for place, texts in _sought(contract):
         is_plain = len(texts) == 1 and (*place, 0) not in project.lines
         if is_plain and ("," in texts[0] or "\n" in texts[0].strip()):
@@ -219,21 +220,42 @@ def _steps_stay_in_their_column(project: Project, number: int) -> None:
 
 def _hidden_stay_hidden(project: Project) -> None:
     contract = project.contract
-    shown = {*uses.released_columns(contract), *contract.id, *contract.pools.by}
-    chat = [name for name in (contract.release.system, contract.release.tools) if name]
-    for name in sorted(uses.hidden_columns(contract) & {*shown, *chat}):
+    released = uses.released_columns(contract)
+    shown = {*released, *contract.id, *contract.pools.by}
+    for name in sorted(uses.hidden_columns(contract) & shown):
         message = f'"{name}" is hidden, so it cannot be released or be part of an id or a pool name'
         raise project.error(uses.declared_at(contract, name), message)
-    if contract.batch in uses.hidden_columns(contract):
-        message = f'"{contract.batch}" is hidden, and a release names its batches'
-        raise project.error(("batch",), message)
-    for number in range(len(contract.sources)):
-        hidden = [uses.field_of(contract, number, name) for name in uses.hidden_columns(contract)]
-        for name in (*uses.released_columns(contract), *chat):
-            field = uses.field_of(contract, number, name)
-            if field and any(map(field.meets, hidden)):
-                message = f'"{name}" would release a hidden field. Set `release: false`.'
+    for name in released:
+        if _is_hidden_field(contract, name):
+            message = f'"{name}" would release a hidden field. Set `release: false`.'
+            raise project.error(uses.declared_at(contract, name), message)
+
+
+def _nothing_hidden_is_shown(project: Project) -> None:
+    contract = project.contract
+    chat = (contract.release.system, contract.release.tools)
+    shown = {
+        "its rows": (*uses.released_columns(contract), *chat),
+        "its card": (contract.batch, *contract.version_columns),
+        "its audit table": contract.shape.columns,
+    }
+    for place, names in shown.items():
+        for name in filter(None, names):
+            if any(_is_hidden_field(contract, own) for own in uses.behind(contract, [name])):
+                message = (
+                    f'"{name}" comes from a hidden field, and a release would show it in {place}'
+                )
                 raise project.error(uses.declared_at(contract, name), message)
+
+
+def _is_hidden_field(contract: Contract, name: str) -> bool:
+    hidden = uses.hidden_columns(contract)
+    return name in hidden or any(
+        field.meets(uses.field_of(contract, number, other))
+        for number in range(len(contract.sources) if hidden else 0)
+        if (field := uses.field_of(contract, number, name))
+        for other in hidden
+    )
 
 
 def _selection(project: Project) -> None:

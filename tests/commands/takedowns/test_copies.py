@@ -136,7 +136,7 @@ def test_a_labels_file_says_the_same_once_it_is_rewritten(corpus, rewrite, top):
     tokens = drawn(corpus, items(corpus), truth, columns=COLUMNS)
     *first, last = map(tokens.get, sorted(tokens))
     lines = "".join(f"{token};+;@ana;Ada Zzlace\n" for token in first)
-    corpus.write("audit/labels.csv", f"{top}Week 12\nitem;truth;labeller;author\n{lines}")
+    corpus.write("audit/labels.csv", f"{top}Week 12\nitem;truth;labeller;Author\n{lines}")
     before = labels.read(load())
     if rewrite == "takedown":
         assert "audit/labels.csv" in take().cleared

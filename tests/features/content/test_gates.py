@@ -427,7 +427,7 @@ def test_a_hidden_column_cannot_enter_the_chat(corpus, key, name):
     release = {"as": "openai-chat", key: name}
     corpus.contract(columns=columns, problem={"hidden": "gold"}, release=release)
     with pytest.raises(ContractError, match=f'"{name}" .*hidden'):
-        pava.check()
+        pava.gate()
 
 
 def test_nothing_hidden_is_in_a_release(corpus):
@@ -473,3 +473,23 @@ def test_text_that_the_kept_steps_hold_too_is_no_remnant(corpus):
     found = finding("release.cut_text")
     assert (found.status, found.subject, found.items) == ("fail", "note", ("i0",))
     assert "i0: step 0" in found.message
+
+
+@pytest.mark.parametrize(
+    ("more", "sections"),
+    [
+        ({}, {"shape": {"magnitude": "gold"}}),
+        ({}, {"shape": {"curve": "gold"}}),
+        ({}, {"verifier": {"name": "v", "accept": "ok", "version": {"from": "gold"}}}),
+        ({"raw": {"from": "gold", "release": False}, "twice": {"expr": "raw * 2"}}, {}),
+    ],
+)
+def test_a_contract_that_would_publish_a_hidden_value_opens_but_releases_nothing(
+    corpus, more, sections
+):
+    corpus.write("raw/a.jsonl", [corpus.item(0, gold=7)])
+    columns = {name: name for name in ("id", "group", "ok", "correct", "gold")} | more
+    corpus.contract(columns=columns, problem={"hidden": ["gold"]}, **sections)
+    assert "hidden" in "".join(pava.lint())
+    with pytest.raises(ContractError, match="hidden"):
+        pava.release()

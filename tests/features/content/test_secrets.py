@@ -256,6 +256,15 @@ def test_short_and_nested_columns_ids_pools_and_the_contract_are_scanned(corpus)
     assert GITHUB not in repr(found)
 
 
+@pytest.mark.parametrize("subject", ["batch", "version"])
+def test_what_the_card_names_is_scanned_though_its_column_is_not_released(corpus, subject):
+    verifier = {"name": "v", "accept": "ok", "version": {"from": "note"}}
+    named = {"batch": "note"} if subject == "batch" else {"verifier": verifier}
+    project(corpus, corpus.item(0, note=GITHUB), more={"note": {"release": False}}, **named)
+    (found,) = findings(pava.check())
+    assert (found.subject, found.status) == (subject, "fail") and GITHUB not in repr(found)
+
+
 def test_redact_changes_only_the_secret_and_records_it(corpus):
     item = leaky(corpus, step=2) | {"note": f"é {KEYS['google']}!"}
     rules = [{"name": "late", "keep_last": 3}, {"name": "keys", "redact": "secrets"}]

@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from pava.core import fields
 from pava.errors import ContractError
 from pava.features.ledger import estimates, gaps
-from pava.features.ledger.pools import Estimate, PoolLedger, count
+from pava.features.ledger.model import PoolLedger
+from pava.features.ledger.pools import count
+from pava.stats.model import Estimate
 
 ID = pl.col(fields.ID)
 

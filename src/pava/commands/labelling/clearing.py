@@ -9,6 +9,7 @@ from pava.audit.content import RECORD_BYTES
 from pava.audit.tokens import Tokens
 from pava.commands.labelling import export, label_studio, spreadsheet
 from pava.core import fields, tables
+from pava.core.tables.grid import match_names
 
 _WITHOUT_TEXT = {*labels.COLUMNS, labels.FAILED, labels.SETTLES} - {"note"}
 _Taken = Callable[[Path, Collection[str]], set[str]]
@@ -54,7 +55,8 @@ def _table(clearing: Clearing, path: Path, taken: _Taken) -> None:
     ]
     gone = taken(path, [labels.folded(row[labels.ITEM]) for row in telling])
     own = [row for row in telling if labels.folded(row[labels.ITEM]) in gone]
-    shown = {sheet.title_of(n) for truth in clearing.project.contract.truths for n in truth.show}
+    names = (name for truth in clearing.project.contract.truths for name in truth.show)
+    shown = {*match_names(list(map(sheet.title_of, names)), table.header)}
     if path.suffix.lower() == ".csv" and any(row.get(title) for row in own for title in shown):
         for row in own:
             row.update(dict.fromkeys(shown & row.keys(), ""))

@@ -19,7 +19,14 @@ _GATES = {
 }
 """For each kind of gate: its check, what it looks for, and how to drop the items that trip it."""
 GATES = tuple(check for check, _, _ in _GATES.values())
-_LABELS = {"id": "id", "pool": "pool name", "path": "file name", "contract": "contract"}
+_LABELS = {
+    "id": "id",
+    "pool": "pool name",
+    "path": "file name",
+    "contract": "contract",
+    "batch": "batch name",
+    "version": "verifier version",
+}
 
 
 def no_secret_is_released(facts: Facts) -> Iterator[Finding]:

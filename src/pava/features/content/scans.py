@@ -12,7 +12,7 @@ from pava.contracts.project import Keys, Project
 from pava.core import fields, rawjson
 from pava.core.secrets import engine
 from pava.core.spill import Table
-from pava.curate import cells, grams
+from pava.curate import batches, cells, grams
 from pava.curate.gates import benchmark
 from pava.curate.gates.conduct import UNDECIDED
 from pava.curate.gates.judge import Judge
@@ -107,6 +107,11 @@ def _secrets(project: Project, index: Index, curation: Curation, released: Table
         "path": pl.Series([file.path for file in index.files], dtype=pl.String),
         "contract": pl.Series([_without_canaries(project)]),
     }
+    contract = project.contract  # The card names each batch, and each version of a verifier.
+    batch = [contract.batch] if contract.batch else []
+    for name, own in {"batch": batch, "version": contract.version_columns}.items():
+        if texts := [batches.named_by(curation.table, column).unique() for column in own]:
+            labels[name] = pl.concat(texts).sort()
     if match := curation.match:
         paths = pl.Series([file.path for file in match.corpus.index.files], dtype=pl.String)
         labels["path"] = pl.concat([labels["path"], paths])

@@ -287,7 +287,8 @@ def _precision(facts: Facts, pool: PoolLedger) -> tuple[Status, str, Remedy]:
         basis = f"{kept}, and " if record.cuts else ""
         basis += f"{count(record.spared, 'item')} labelled true"
         text = f"precision is {stated_bound(deciding, target)} in what is selected ({basis})"
-        return "pass", f"{text}, and {required}.", Remedy()
+        status: Status = "pass" if deciding.decision == "pass" else "inconclusive"
+        return status, f"{text}, and {required}.", Remedy()
     if (progress := pool.progress) and (progress.selects or progress.outdated):
         remedy = remedies.for_claim(facts, pool, progress.own_state)
         return "inconclusive", f"no selection is certified, and {required}.", remedy

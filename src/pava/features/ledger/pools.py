@@ -44,10 +44,8 @@ from pava.features.ledger.selection import SelectionRecord
 from pava.features.ledger.withheld import census_of, what_passes
 from pava.stats import exact
 from pava.stats.looks import ALPHAS, Look
-from pava.stats.model import Estimate, Stratum
+from pava.stats.model import Stratum
 from pava.stats.sequential import UNANSWERED
-
-__all__ = ["Estimate", "Ledger", "PoolLedger", "count", "measure"]
 
 
 def count(project: Project, curation: Curation) -> tuple[PoolLedger, ...]:
@@ -126,7 +124,6 @@ def _count(project: Project, names: Sequence[str], items: Table) -> tuple[PoolLe
     flags = (fields.ACCEPTED, ITEM_RELEASED, fields.ERRORED)
     totals = items.frame(fields.POOL, *flags).group_by(fields.POOL).agg(pl.len(), pl.sum(*flags))
     counts = {name: rest for name, *rest in totals.iter_rows()}
-    columns = {v.version.column for v in contract.verifiers if isinstance(v.version, FromColumn)}
     versions = {
         column: dict(
             items.frame(fields.POOL)
@@ -135,7 +132,7 @@ def _count(project: Project, names: Sequence[str], items: Table) -> tuple[PoolLe
             .agg(pl.col(column).drop_nulls().unique().cast(pl.String).sort())
             .iter_rows()
         )
-        for column in columns
+        for column in contract.version_columns
     }
 
     def row(name: str) -> PoolLedger:
