@@ -79,6 +79,38 @@ def test_text_that_a_number_would_respell_stays_text(corpus, form, cells):
     assert texts(corpus) == cells
 
 
+@pytest.mark.parametrize(
+    "sections",
+    [
+        {"batch": "text"},
+        {"filters": [{"name": "c", "cap": {"per": "text", "keep": 1}}]},
+        {"metrics": {"task": "text"}},
+        {"columns": {"v": {"expr": "coalesce(text, text)"}}, "pools": {"by": "v"}},
+        {"columns": {"v": {"expr": "CASE WHEN ok THEN (text) END"}}, "batch": "v"},
+    ],
+)
+def test_a_column_that_names_a_group_keeps_its_spelling(corpus, sections):
+    project(corpus, rows_of("2025.1", "2025.10"), **sections)
+    assert sorted(texts(corpus)) == ["2025.1", "2025.10"]
+
+
+def test_no_type_outlives_the_rule_that_called_for_it(corpus):
+    project(corpus, rows_of("3.10", "3.9"), filters=[{"name": "k", "drop": "text > 4"}])
+    assert texts(corpus) == [3.1, 3.9]
+    project(corpus, rows_of("3.10", "3.9"), filters=[{"name": "k", "drop": "text = '4'"}])
+    assert texts(corpus) == ["3.10", "3.9"]
+
+
+def test_nor_does_the_trimming_of_what_a_verdict_read(corpus):
+    for accept, body in (("ok AND body <> ''", "x"), ("ok", "  x")):
+        columns, verifier = (
+            {"body": {"expr": "coalesce(text, id)"}},
+            {"name": "v", "accept": accept},
+        )
+        project(corpus, rows_of("  x"), columns=columns, verifier=verifier)
+        assert release()[0]["body"] == body
+
+
 def test_a_column_that_is_used_as_a_number_is_one_however_it_is_spelled(corpus):
     filters = [{"name": "k", "drop": "text < 0.5"}]
     project(corpus, rows_of("0.50 ", " 0.25", "10.00"), filters=filters)

@@ -75,7 +75,8 @@ class Filter(Gate):
         if sql := self.drop or self.drop_steps:
             yield Use((self.kind,), sql, of_steps=self.drop_steps is not None)
         if cap := self.cap:
-            yield Use((self.kind,), names=(*cap.per, *filter(None, [cap.highest or cap.lowest])))
+            yield Use((self.kind, "per"), names=cap.per)
+            yield Use((self.kind,), names=tuple(filter(None, [cap.highest or cap.lowest])))
         yield from super().uses(steps_name)
 
     def _names(self) -> tuple[str, ...]:

@@ -132,6 +132,21 @@ def may_count(sql: str) -> frozenset[str]:
     return compared(sql) & {column.name for column in columns if not as_text(column.parent)}
 
 
+def passed_on(sql: str) -> frozenset[str]:
+    """Return the columns whose very values an expression may give, as `coalesce` or `CASE` do."""
+
+    def is_result(node: exp.Expr) -> bool:
+        if (parent := node.parent) is None:
+            return True
+        chosen = isinstance(parent, exp.Case | exp.If) and node is not parent.this
+        passes = chosen or isinstance(parent, exp.Paren) or _function(parent) == "coalesce"
+        return passes and is_result(parent)
+
+    return frozenset(
+        column.name for column in _parse(sql).find_all(exp.Column) if is_result(column)
+    )
+
+
 def literals_of(sql: str) -> list[str]:
     """Return the values that an expression spells out, less the wildcards around a pattern."""
     return [literal.name.strip("%") for literal in _parse(sql).find_all(exp.Literal)]

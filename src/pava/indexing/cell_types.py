@@ -18,6 +18,9 @@ _RESPELLED = r"\.[0-9]+0$|[eE][0-9]"
 _POINT_GROUPS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _COMMA_GROUPS = r"^[-+]?[1-9][0-9]{0,2},[0-9]{3}$"
 _COMMA_FRACTION = r"^[-+]?([0-9]+|[1-9][0-9]{0,2}([.\s][0-9]{3})+),[0-9]+([eE][-+]?[0-9]+)?$"
+_NAMING = {"show", "by", "version", "batch", "per", "task", "sample", "arm", "content"}
+"""The keys whose columns only tell items apart, or are only shown."""
+_TASK = ("metrics", "task")
 _WORDS = {"true": True, "false": False}
 _LOOSE_WORDS = _WORDS | {"yes": True, "no": False, "y": True, "n": False, "1": True, "0": False}
 
@@ -40,7 +43,7 @@ def is_counted(contract: Contract, name: str) -> bool:
     return any(
         name in (expressions.may_count(use.sql) if use.sql else use.names)
         for use in uses.uses(contract)
-        if use.whole and use.keys[-1] not in ("show", "by", "version")
+        if use.whole and (use.sql or use.keys[-1] not in _NAMING) and use.keys[:2] != _TASK
     )
 
 

@@ -80,7 +80,7 @@ def update(project: Project) -> Index:
     scans = Scans(scratch if plan.runs_user_code else project.cache_dir / "scans")
     gitignore.add(project.lineage_dir, (_folder(project).name, ITEMS, RECORD))
     inputs = tuple(file for file, _ in found)
-    expected = (parts.reader_version(), plan.rules, inputs)
+    expected = (parts.reader_version(), plan.rules_for(inputs), inputs)
     header = None if plan.runs_user_code else read_header(project)
     current = header and (header.reader, header.rules, header.files) == expected
     if header and current and (items := read_items(project, header)) is not None:
@@ -108,7 +108,7 @@ def stored(project: Project) -> Index:
         plan, header = make(project), read_header(project)
         if header is None or header.reader != parts.reader_version():
             raise InputError(f"another version of PAVA built the index. {tracked.REBUILD}")
-        if header.rules != plan.rules:
+        if header.rules != plan.rules_for(header.files):
             raise InputError(
                 "the index was built under another contract: the sources, columns, joins, id or "
                 f"steps have changed, or a rule reads a column that none read. {tracked.REBUILD}"

@@ -1,19 +1,23 @@
 """Turns a contract into the layouts that workers read by."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from msgspec import structs
 
 from pava import steps
 from pava.contracts import uses
+from pava.contracts.kinds import TABLES
 from pava.contracts.model import Contract
 from pava.contracts.project import Project
 from pava.contracts.sources import Files, Steps
-from pava.core import storage
+from pava.core import expressions, storage
 from pava.core.paths import CAPTURE, split_path
 from pava.core.usercode import UserCode
 from pava.errors import suggest
+from pava.indexing.cell_types import is_counted, is_judged
 from pava.indexing.layout import MARKS, Layout
+from pava.lineage.inputs import InputFile
 from pava.steps import tokens
 
 
@@ -29,7 +33,12 @@ class ReadingPlan:
     whole: frozenset[str]
     """Source columns that the index must hold, however heavy."""
     rules: str
-    """A digest of all in the contract that shapes the index."""
+    table_rules: str
+
+    def rules_for(self, files: Iterable[InputFile]) -> str:
+        """Return a digest of all in the contract that shapes the index of these files."""
+        has_table = any(file.container in TABLES for file in files)
+        return self.table_rules if has_table else self.rules
 
     def layout(self, role: str, number: int) -> Layout:
         return (self.sources if role == "source" else self.joins)[number]
@@ -70,9 +79,11 @@ def make(project: Project) -> ReadingPlan:
         mode="json", include={"sources", "columns", "join", "id", "steps"}
     )
     layouts = [_digest(layout) for layout in (*sources, *joins)]
-    named = _keys(contract), sorted(unmeasured(contract))
+    named = sorted(naming_columns(contract)), sorted(unmeasured(contract))
     rules = storage.digest_of(shaping, list(contract.declared), layouts, whole, named)
-    return ReadingPlan(tuple(sources), tuple(joins), whole, rules)
+    # How a table's cells are read depends on what the rules do with them.
+    cells = [(is_counted(contract, n), is_judged(contract, n)) for n in contract.declared]
+    return ReadingPlan(tuple(sources), tuple(joins), whole, rules, storage.digest_of(rules, cells))
 
 
 def _unheeded(contract: Contract, layout: Layout) -> tuple[str, ...]:
@@ -84,7 +95,12 @@ def _unheeded(contract: Contract, layout: Layout) -> tuple[str, ...]:
 
 def naming_columns(contract: Contract) -> frozenset[str]:
     """Columns that name things, so that a cell such as 1.10 must keep its spelling."""
-    return frozenset(_keys(contract))
+    found, waiting = set(), [*_keys(contract), *filter(None, [contract.batch])]
+    while waiting:
+        found.add(name := waiting.pop())
+        if (column := contract.declared.get(name)) and column.expr:
+            waiting += expressions.passed_on(column.expr)
+    return frozenset(found)
 
 
 def unmeasured(contract: Contract) -> set[str]:
