@@ -88,13 +88,14 @@ def test_a_function_that_drops_and_cuts_is_held_to_both_checks(corpus):
         assert statuses(found, check) == [("mine", "fail")]
 
 
-def test_protected_steps_are_read_from_the_records(corpus):
+@pytest.mark.parametrize("narrowed", ["", " AND index > 0"])
+def test_protected_steps_are_read_from_the_records(corpus, narrowed):
     corpus.write("raw/items.jsonl", [corpus.item(number, exploit=[1]) for number in range(50)])
     corpus.contract(
         columns={"id": "id", "group": "group", "ok": "ok", "exploit": "exploit"},
         steps={"from": "messages", "protected": "exploit"},
         truth=None,
-        filters=[{"name": "f", "drop_steps": "text LIKE '%result 1%'"}],
+        filters=[{"name": "f", "drop_steps": "text LIKE '%result 1%'" + narrowed}],
     )
     found = report(corpus, "check")
     assert [found["filters"][0][key] for key in ("window_loss", "selectivity")] == [0, 0]

@@ -5,6 +5,7 @@ from math import floor
 from typing import NamedTuple
 
 from pava.contracts.model import Contract
+from pava.core.expressions import columns_of
 from pava.errors import count
 from pava.features.facts import Facts
 from pava.features.filter_audit.audit import measure
@@ -16,6 +17,7 @@ from pava.stats.model import Estimate
 WINDOW, SELECTIVITY = "filters.window", "filters.selectivity"
 DEDUPE = "filters.dedupe"
 
+_CONTENT = {"text", "tools", "tool", "chars"}
 SMALL_POOL = 50
 FISHER_ALPHA = 0.01
 _WIDEN = "Widen `require.window`."
@@ -184,12 +186,18 @@ def _dropped_window(contract: Contract, rule: Breakdown) -> Iterator[_Outcome]:
                 yield _Outcome("pass", text, loss, scope=scope)
 
 
+def _reads_content(contract: Contract, rule: Breakdown) -> bool:
+    """A predicate that reads a step's place as well can still pick out steps by what they say."""
+    rules = filter(None, (contract.filters[number].drop_steps for number in rule.filters))
+    return rule.whole.action == "content" or any(columns_of(sql) & _CONTENT for sql in rules)
+
+
 def _protected(contract: Contract, rule: Breakdown) -> Iterator[_Outcome]:
     """R decides for a cut by content. For a cut by position it only warns of annotated steps."""
     column = contract.steps.protected if contract.steps else None
-    decides = rule.whole.action == "content"
-    if not decides and column is None:
+    if column is None and rule.whole.action != "content":
         return
+    decides = _reads_content(contract, rule)
     if column and not rule.whole.protected_items:
         text = f'meets no protected step: column "{column}" names none.'
         advice = "Check the column's path."
@@ -224,7 +232,7 @@ def _marked(contract: Contract, rule: Breakdown) -> Iterator[_Outcome]:
         shown = found.high < limit
         status: Status = "fail" if shown else "inconclusive"
         small = pool is not None and rule.pools[pool].items_reaching < SMALL_POOL
-        if small or rule.whole.action != "content":
+        if small or not _reads_content(contract, rule):
             status = "warn"
         text = (
             f"{'deletes' if shown else 'may delete'} marked steps more than others {_where(pool)}: "
