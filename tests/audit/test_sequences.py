@@ -5,7 +5,7 @@ import json
 
 import pytest
 from audited import sampled
-from labelling import TELLING, TRUTH, drawn, leaks, telling
+from labelling import TELLING, TRUTH, drawn, leaks, saved, telling
 
 import pava
 from pava.api.stages import opened
@@ -100,6 +100,33 @@ def test_following_the_advice_at_a_further_sheet_keeps_the_first_labels(corpus):
     assert corpus.run("label", "--import", SHEET).exit_code == 0
     assert pava.label(status=True).labels.unanswered == 0
     assert pava.gate().decision == "pass"
+
+
+@pytest.mark.parametrize("first", ["ana", None])
+def test_the_sheet_gives_nobody_the_answers_of_another_and_undoes_no_correction(corpus, first):
+    one, two, three = list(drawn(corpus, items(corpus, 8)).values())[:3]
+    answer(corpus, [one, two], SHEET)
+    pava.label(answers=SHEET, labeller=first)
+    (who,) = {row["labeller"] for row in saved(corpus)}
+    answer(corpus, [one], "fix.csv", false=[one])
+    pava.label(answers="fix.csv", labeller=who, replace=True)
+    with (corpus.root / SHEET).open("a") as file:
+        file.write(f"{three},true\n")
+    pava.label(answers=SHEET, labeller="bob")
+    given = {(row["item"], row["labeller"], row["truth"]) for row in saved(corpus)}
+    assert given == {(one, who, "false"), (two, who, "true"), (three, "bob", "true")}
+
+
+def test_a_signed_row_that_another_changes_is_their_own_answer(corpus):
+    one = next(iter(drawn(corpus, items(corpus, 8)).values()))
+    answer(corpus, [one], SHEET)
+    pava.label(answers=SHEET, labeller="ana")
+    corpus.write(SHEET, (corpus.root / SHEET).read_text().replace("True", "False"))
+    pava.label(answers=SHEET, labeller="bob")
+    assert [(x["labeller"], x["truth"]) for x in saved(corpus)] == [
+        ("ana", "true"),
+        ("bob", "false"),
+    ]
 
 
 def test_putting_the_labels_aside_does_not_undo_the_attempt(corpus):

@@ -1,13 +1,15 @@
 """The blind sheet that a labeller fills in."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pava.audit import labels, store
-from pava.audit.labels import COLUMNS, ITEM, TRUTH
+from pava.audit.labels import COLUMNS, ITEM, TRUTH, Label
 from pava.audit.state import AuditState
 from pava.contracts.project import Project
 from pava.core import tables
+from pava.errors import InputError
 
 Shown = Callable[[Collection[str]], Iterable[tuple[str, str, str]]]
 """From tokens to the token, column and blind text of each value in `truth.show`."""
@@ -35,6 +37,52 @@ def let_merge(project: Project) -> None:
     rows = labels.read_table(project, path_of(project)).rows
     whole = not any("\n" in cell for row in rows for cell in row.cells.values())
     store.merge_by_lines(project, path_of(project), wanted=whole)
+
+
+def sign(project: Project, given: Iterable[Label]) -> None:
+    """Name who gave these answers, so that the next to import the sheet does not take them."""
+    names = {label.item: label.labeller for label in given}
+    _amend(project, lambda item, cells: {"labeller": names[item]} if item in names else {})
+
+
+def follow(project: Project, given: Sequence[Label]) -> None:
+    """Before corrections are saved, make them in the sheet, whose next import would undo them."""
+    if path_of(project) in (files := labels.files(project)):
+        return
+    with suppress(InputError):  # Such a sheet cannot be imported, and must not stop a labeller.
+        if not answered(project).isdisjoint(label.item for label in given):
+            _follow(project, given, files)
+
+
+def _follow(
+    project: Project, given: Sequence[Label], files: Mapping[Path, Mapping[str, bool | None]]
+) -> None:
+    before = {label.key: label.truth for label in labels.read(project)}
+    changed = {x.item: x for x in given if before.get(x.key, x.truth) != x.truth}
+    words = {word: said for own in files.values() for word, said in own.items()}
+
+    def corrected(item: str, cells: dict[str, str]) -> dict[str, str]:
+        if not (label := changed.get(item)) or cells.get("labeller", "") not in (
+            "",
+            label.labeller,
+        ):
+            return {}
+        is_stale = words.get(labels.folded(cells[TRUTH]), label.truth) == before[label.key]
+        return {TRUTH: labels.WRITTEN[label.truth]} if is_stale else {}
+
+    _amend(project, corrected)
+
+
+def _amend(project: Project, changes: Callable[[str, dict[str, str]], dict[str, str]]) -> None:
+    """Change cells of the answered rows. `changes` gets a row's token and its cells."""
+    with labels.locked(project):
+        table = labels.read_table(project, path_of(project))
+        old = [row.cells for row in table.rows]
+        plain = ({title: tables.unguarded(text) for title, text in own.items()} for own in old)
+        new = [own | changes(own[ITEM].casefold(), own) if own[TRUTH] else own for own in plain]
+        if new != old:
+            titles = (title for own in new for title in own)
+            store.write(project, path_of(project), tables.rewritten(table, new, titles))
 
 
 def _update(project: Project, wanted: dict[str, dict[str, object]], done: Collection[str]) -> None:

@@ -74,6 +74,7 @@ def take_in(sample: Sample, path: Path, labeller: str | None, *, replace: bool) 
     maps = labels.files(project).values()
     words = {w: x for own in maps for w, x in own.items() if all(m.get(w, x) == x for m in maps)}
     stem = re.sub(r"[\W_]+", " ", path.stem)[:80].strip() or "file"
+    is_sheet = path.resolve() == sheet.path_of(project).resolve()
     shared = not labeller and stem in _OWN_FILES
     default = labeller_name(labeller or (f"{stem} ({_user(project.root)})" if shared else stem))
     given = list(labels.parse(rows, name, words))
@@ -88,7 +89,7 @@ def take_in(sample: Sample, path: Path, labeller: str | None, *, replace: bool) 
     theirs = {
         (label.item, label.truth): label
         for (_, who, *_), own in saved.items()
-        if shared and who != default and who.partition(" (")[0] == stem
+        if (shared or is_sheet) and who != default and who.partition(" (")[0] == stem
         for label in own
     }
     times = Counter(item for item, _ in {(label.item, label.truth) for label in given})
@@ -96,6 +97,8 @@ def take_in(sample: Sample, path: Path, labeller: str | None, *, replace: bool) 
     for label in given:
         if not (label.labeller == INSTRUMENT and label.instrument_digest):
             who = labeller_name(default if renamed else label.labeller or default)
+            if is_sheet and labeller and (signed := saved.get(label.key)):
+                who = label.labeller if any(x.truth == label.truth for x in signed) else default
             other = None if label.labeller else theirs.get((label.item, label.truth))
             # To agree with another's answer, a person changes every row of the item.
             settles = times[label.item] == 1 and (label.item, default, "", ()) in saved
@@ -122,7 +125,9 @@ def take_in(sample: Sample, path: Path, labeller: str | None, *, replace: bool) 
         [label for label in found if len(saved.get(label.key, ())) <= 1],
         beside=[x for x in several if all(_adds_to(x, other) for other in saved[x.key])],
     )
-    if path.resolve() == sheet.path_of(project).resolve():
+    if is_sheet:
+        if labeller:
+            sheet.sign(project, (x for x in found if x.labeller.casefold() == default.casefold()))
         sheet.let_merge(project)
     torn = {key[0] for key, own in by_key.items() if len({x.truth for x in own}) > 1}
     return Imported(

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import polars as pl
 
-from pava.audit import history, labels
+from pava.audit import history, labels, sheet
 from pava.audit.labels import Label
 from pava.audit.progress import Progress, progress_of
 from pava.audit.state import AuditState, SampledItem
@@ -140,8 +140,9 @@ class Sample:
             truth = self.truth(label.item)
             _, replacing, added = by_file.setdefault(truth.labels, (truth, [], []))
             (replacing if replaces else added).append(label)
-        for own in by_file.values():
-            labels.record(self.project, *own)
+        for truth, replacing, added in by_file.values():
+            sheet.follow(self.project, replacing)
+            labels.record(self.project, truth, replacing, added)
 
     def note_labelled(self) -> None:
         """Tell the plan which rounds now have labels. If it is in use, `pava sample` will."""
