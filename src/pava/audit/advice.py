@@ -7,6 +7,7 @@ SUGGEST = "Run `pava suggest`, which looks for a filter or a `select` that would
 ON_BLOCK = "Set `pools.on_block: withhold` in the contract to release what passes."
 _REPAIR = "Run `pava sample --continue` to label on: what is labelled false is dropped."
 _REDRAW = "Run `pava sample --new-round` to draw from what is there now."
+_REOPENS = "That reopens the whole pool. What has passed ships without it."
 _RESELECT = "Select by a better score, and run `pava sample --new-round`."
 _NEW_RULE = 400
 """About the labels that it takes to certify a rule that was chosen from the labels."""
@@ -42,7 +43,7 @@ def stopped(progress: Progress, otherwise: str = SUGGEST) -> tuple[str, str]:
     cost = f"would likely take {count(progress.to_repair, 'more label')}"
     if progress.thinned:
         why = f"So many items have left since the draw that a pass in this round {cost}."
-        return why, _REDRAW
+        return why, f"{_REDRAW} {_REOPENS}" if progress.withholds else _REDRAW
     why = f"Labelling has paused, since a pass {cost}."
     if progress.state == "fail":
         why = f"The labels show too many phantoms. A pass by finding and dropping them {cost}."

@@ -22,6 +22,8 @@ from pava.stats.selection import PERCENTS, Selection
 from pava.stats.sequential import UNANSWERED, State
 
 T = TypeVar("T")
+_LEAST = 30
+"""Of a pool's first items, so many always get labels, for the rates of its ledger."""
 _GRAVEST: tuple[State, ...] = ("fail", "paused", "open", "pass")
 
 
@@ -258,6 +260,8 @@ class Claims:
             return len(draw.order)
         if draw.round.budget:
             return draw.round.size
+        if trial and self.rest(pool):  # The whole pool's claim no longer decides.
+            return max(draw.round.size, draw.line(draw.order).whole, min(trial.reach, _LEAST))
         return max(draw.round.size, trial.reach if trial else draw.line(draw.order).whole)
 
     def strata(self, pool: str) -> tuple[Stratum, Stratum, Stratum]:

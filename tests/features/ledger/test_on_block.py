@@ -1,6 +1,7 @@
 """`pools.on_block: withhold` ships what passes, and only what has earned it."""
 
 import json
+from itertools import product
 
 import polars as pl
 import pytest
@@ -155,6 +156,22 @@ def test_a_bad_batch_stays_back_and_the_corpus_is_claimed_without_it(tmp_path, k
     if not known:  # One of three batches, and half of the next attempt's 1 in 200.
         assert pool(report, "a").evidence.claim.pass_at == report.corpus.claim.pass_at == 1200
         assert [batch.claim.pass_at for batch in pool(report, "a").batches] == [50, 50]
+
+
+def test_later_weeks_spend_no_label_on_a_withheld_batch(tmp_path):
+    team = Team(tmp_path, WEEKS, batch="week")
+    log = f"    open({str(tmp_path / 'asked')!r}, 'a').write(str(item['correct']))\n    return"
+    (tmp_path / "checks/oracle.py").write_text(ORACLE.replace("    return", log))
+    team.audit()
+    (tmp_path / "asked").unlink()
+    with (tmp_path / "raw/a.jsonl").open("a") as file:
+        for week, n in product("456", range(400)):
+            row = {"id": f"a-{week}-{n}", "group": "a", "week": week, "ok": True, "correct": True}
+            print(json.dumps(row), file=file)
+    team.audit()
+    assert held(team.release()) == [("a", "3")] and len(team.shipped()) == 5
+    asked = (tmp_path / "asked").read_text()
+    assert "True" in asked and "False" not in asked
 
 
 def test_bad_arrivals_stay_back(tmp_path):

@@ -26,6 +26,8 @@ class Remedy(NamedTuple):
 def for_batch(facts: Facts, pool: PoolLedger, batch: Part) -> Remedy:
     """Say what would settle the claim of one batch."""
     otherwise = "Mend that batch, or drop it with a filter on the `batch` column."
+    if pool.progress:
+        otherwise = "Mend that batch or drop it with a filter, and run `pava sample --new-round`."
     if not facts.project.contract.batch:
         otherwise = "Mend or remove the items that arrived then. `batch: COLUMN` gives them a name."
     return for_claim(facts, pool, batch.state, otherwise)
