@@ -165,9 +165,11 @@ def cold(name):
     _, peak, released = cold_pava(root, watch=True)  # This also warms the page cache.
     names = [] if name in ALONE else fast_peers()
     names += ["usual"] if name in WARM else []
-    ours, theirs = [], {each: [] for each in names}
+    ours, checks, theirs = [], [], {each: [] for each in names}
     for _ in range(ARGS.runs):
         ours.append(cold_pava(root)[0])
+        if name in WARM:
+            checks.append(run([*PAVA, "verify", "release"], root)[0])
         take_turns(root, released, theirs)
     peers = medians(theirs)
     row(f"cold `pava release`, {COLD[name]}", statistics.median(ours), peers, peak)
@@ -175,6 +177,7 @@ def cold(name):
         times = [run([*PAVA, "gate"], root)[0] for _ in range(ARGS.runs)]
         row("`pava gate` with nothing changed, 10 GB", statistics.median(times), {})
     if name in WARM:
+        row(f"`pava verify` with the replay, {COLD[name]}", statistics.median(checks), {})
         peers.pop("usual")
         new_labels(root, peers, COLD[name])
         warm(root, peers, COLD[name])
