@@ -46,6 +46,7 @@ def test_the_peers_release_as_many_rows_as_pava(work):
     # The script stops where a peer's count differs.
     assert list(rows(run("compare.py", work, "--only", "tiny", "--runs", 1))) == [
         "cold `pava release`, 300 items",
+        "`pava verify` with the replay, 300 items",
         "`pava gate` after new labels, 300 items",
         "`pava gate` after a new threshold, 300 items",
         "`pava ingest` after adding a shard (1 of 8 parsed)",
