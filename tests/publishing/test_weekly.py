@@ -325,3 +325,18 @@ def read(entry):
     for said in ("first words", "other words"):
         corpus.write("checks/said", said)
         assert said in json.dumps(release()[0]["messages"])
+
+
+def test_a_file_is_kept_wherever_its_rows_come_to_lie(corpus, read):
+    def write(number, size):
+        items = week(corpus, number, size)
+        flags = ({"flag": (True, False, True, None)[n % 4]} for n in range(size))
+        corpus.write(f"raw/w{number}.jsonl", list(map(dict.__or__, items, flags)))
+
+    write(9, 5)
+    write(8, 5)
+    corpus.contract(**WEEKLY, columns=COLUMNS | {"flag": {"from": "flag", "nullable": True}})
+    release()
+    for size in range(4, 12):
+        write(1, size)
+        assert read(pava.release) == {"w1.jsonl"}

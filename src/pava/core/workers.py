@@ -23,8 +23,11 @@ from pava.errors import PavaError
 
 T = TypeVar("T")
 R = TypeVar("R")
-_SHORT_WORK = 0.7
-"""Work of fewer seconds, to judge by its first task, is done before new processes would help."""
+_SHORT_WORK = 1.5
+"""Work of fewer seconds, to judge by its first task, is done before new processes would help.
+
+They need about half a second to start, and on two cores save at most half of the rest.
+"""
 _SHORT_BLOCKS = 32
 """More is never tried in a thread, which Ctrl-C cannot end."""
 _ENVIRONMENT = {

@@ -78,7 +78,8 @@ class Assembly:
 
     def _order(self) -> pl.Series:
         """By id. Records that share one go by content, which no order of the files changes."""
-        rows = self.items[fields.ID].arg_sort()
+        head = pl.col(fields.ID).str.head(12)  # Polars keeps so short a text where it is compared.
+        rows = self.items.frame(fields.ID).select(pl.arg_sort_by(head, fields.ID)).to_series()
         if (shared := repeated(self.items.take(rows)[fields.ID])).any():
             keys = (fields.ID, fields.DIGEST, fields.FILE, fields.BLOCK, fields.ORDINAL)
             tied = rows.filter(shared)
