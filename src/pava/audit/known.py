@@ -4,10 +4,13 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from pava.audit import population
+from pava.audit.model import BATCH
 from pava.contracts.project import Project
 from pava.core import fields
 from pava.core.spill import Table
 from pava.curate.admission import holds
+from pava.curate.batches import in_order
 from pava.curate.model import IS_RELEASED
 from pava.stats.model import Stratum
 
@@ -35,6 +38,26 @@ def truth_of(project: Project, items: Table, rules: dict[str, list[str]]) -> pl.
             values = blank.scatter(inside.arg_true(), values)
         true = pl.when(inside).then(values).otherwise(true)
     return pl.select(true).to_series()
+
+
+def by_batch(
+    project: Project, items: Table, true: pl.Series, counted: pl.Series
+) -> dict[str, dict[str, Stratum]]:
+    """Return the census of the `counted` items in each pool's batches, in the batches' order."""
+    column = project.contract.batch
+    batch = population.batch_values(items, column) if column else pl.lit("")
+    counts = (
+        items.frame(fields.POOL)
+        .with_columns(batch.alias(BATCH), true=true)
+        .filter(counted)
+        .group_by(fields.POOL, BATCH)
+        .agg(pl.len(), pl.sum("true"), unsure=pl.col("true").null_count())
+        .sort(fields.POOL, *in_order(BATCH))
+    )
+    found: dict[str, dict[str, Stratum]] = {}
+    for pool, name, size, right, unsure in counts.iter_rows():
+        found.setdefault(pool, {})[name] = Stratum(size, size, right, unsure)
+    return found
 
 
 def census_of_released(project: Project, items: Table, pools: Iterable[str]) -> Stratum | None:

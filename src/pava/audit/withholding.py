@@ -59,22 +59,13 @@ def of_known(
     """Return what is withheld from those of these pools whose truth the data holds."""
     if not (rules := known.by_rule(project, pools)):
         return {}
-    column = project.contract.batch
-    counts = (
-        items.frame(fields.POOL)
-        .with_columns(
-            population.batch_values(items, column) if column else pl.lit("").alias(BATCH),
-            true=known.truth_of(project, items, rules),
-        )
-        .filter(items.compute(IS_RELEASED), pl.col(fields.POOL).is_in([*chain(*rules.values())]))
-        .group_by(fields.POOL, BATCH)
-        .agg(pl.len(), pl.sum("true"))
-    )
-    held = {}
-    for (pool,), own in counts.partition_by(fields.POOL, as_dict=True).items():
-        floor = project.contract.require_for(pool).batch_target if own.height > 1 else None
-        short = [name for _, name, n, true in own.iter_rows() if true < needed(n, floor or 0)]
-        size, true = own.filter(~pl.col(BATCH).is_in(short)).select("len", "true").sum().row(0)
+    counted = items.compute(IS_RELEASED & pl.col(fields.POOL).is_in([*chain(*rules.values())]))
+    truth, held = known.truth_of(project, items, rules), {}
+    for pool, own in known.by_batch(project, items, truth, counted).items():
+        floor = project.contract.require_for(pool).batch_target if len(own) > 1 else None
+        short = {name for name, each in own.items() if each.true < needed(each.size, floor or 0)}
+        rest = [each for name, each in own.items() if name not in short]
+        size, true = sum(each.size for each in rest), sum(each.true for each in rest)
         if not size or true < needed(size, target(pool) or 0):
             held[pool] = frozenset[str]()
         elif short:

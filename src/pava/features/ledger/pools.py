@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from pava.audit import history, population
+from pava.audit import history
 from pava.audit import known as known_truth
 from pava.audit.claims import Claims
 from pava.audit.progress import progress_of
@@ -18,7 +18,6 @@ from pava.contracts.project import Project
 from pava.contracts.truth import FromColumn
 from pava.core import expressions, fields
 from pava.core.spill import Table
-from pava.curate.batches import in_order
 from pava.curate.model import IS_RELEASED, Curation
 from pava.features.ledger import gaps
 from pava.features.ledger.answers import answers_of, phantoms_of, unselected_of
@@ -31,7 +30,6 @@ from pava.features.ledger.audit_table import (
 )
 from pava.features.ledger.estimates import estimate
 from pava.features.ledger.model import (
-    BATCH,
     Evidence,
     Ledger,
     PoolLedger,
@@ -215,23 +213,14 @@ def _known(
 
 def _known_batches(project: Project, items: Table, pools: Collection[str]) -> dict[str, list[Part]]:
     """Return the exact precision of each batch, for those of these pools that have several."""
-    contract, found = project.contract, dict[str, list[Part]]()
-    if not (contract.batch and pools):
-        return found
-    counts = (
-        items.frame(fields.POOL, ITEM_RELEASED, ITEM_TRUTH)
-        .with_columns(population.batch_values(items, contract.batch).alias(BATCH))
-        .filter(ITEM_RELEASED, pl.col(fields.POOL).is_in(list(pools)))
-        .group_by(fields.POOL, BATCH)
-        .agg(pl.len(), true=pl.col(ITEM_TRUTH).sum(), unsure=pl.col(ITEM_TRUTH).null_count())
-        .filter(pl.len().over(fields.POOL) > 1)
-        .sort(fields.POOL, *in_order(BATCH))
-    )
-    for pool, name, size, true, unsure in counts.iter_rows():
-        if target := contract.require_for(pool).batch_target:
-            census = Stratum(size, size, true, unsure)
-            found.setdefault(pool, []).append(Part.of(name, target, None, census))
-    return found
+    if not (project.contract.batch and pools):
+        return {}
+    counted = items[ITEM_RELEASED] & items[fields.POOL].is_in(list(pools))
+    return {
+        pool: [Part.of(name, target, None, census) for name, census in own.items()]
+        for pool, own in known_truth.by_batch(project, items, items[ITEM_TRUTH], counted).items()
+        if len(own) > 1 and (target := project.contract.require_for(pool).batch_target)
+    }
 
 
 def _sampled(audit: AuditState, pool: PoolLedger) -> PoolLedger:
