@@ -327,14 +327,15 @@ def read(entry):
         assert said in json.dumps(release()[0]["messages"])
 
 
-def test_a_file_is_kept_wherever_its_rows_come_to_lie(corpus, read):
+@pytest.mark.parametrize("first", [{9: 1}, {9: 5, 8: 5}])
+def test_a_file_is_kept_wherever_its_rows_come_to_lie(corpus, read, first):
     def write(number, size):
         items = week(corpus, number, size)
         flags = ({"flag": (True, False, True, None)[n % 4]} for n in range(size))
         corpus.write(f"raw/w{number}.jsonl", list(map(dict.__or__, items, flags)))
 
-    write(9, 5)
-    write(8, 5)
+    for number, size in first.items():
+        write(number, size)
     corpus.contract(**WEEKLY, columns=COLUMNS | {"flag": {"from": "flag", "nullable": True}})
     release()
     for size in range(4, 12):

@@ -3,10 +3,11 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import accumulate, groupby
+from io import BytesIO
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from stat import S_ISREG, S_IWUSR
 
@@ -16,7 +17,6 @@ import polars as pl
 from pava.contracts.project import Project
 from pava.core import storage, workers
 from pava.core.spill import Table
-from pava.core.spill.column import SLICE_ROWS
 from pava.publishing import build_info
 from pava.publishing.partition import File
 from pava.publishing.writing import Written
@@ -33,18 +33,23 @@ def keys(project: Project, recipe: object, facts: Table, files: Sequence[File]) 
     `facts` must hold all that differs from row to row, and `recipe` all else but the code.
     """
     code = (storage.own_code(), sys.version, build_info.libraries(project))
-    shared = storage.digest_of(code, recipe).encode()
-    return [storage.digest(shared + own) for own in _encoded(facts, files)]
+    shared = storage.digest_of(code, recipe, facts.columns).encode()
+    lines = chain.from_iterable(map(_spelled, facts.slices()))
+    return [storage.digest(b"".join([shared, *islice(lines, file.height)])) for file in files]
 
 
-def _encoded(facts: Table, files: Sequence[File]) -> Iterator[bytes]:
-    """Yield each file's facts in Arrow's format, which keeps names, types and every bit."""
-    for _, (*run,) in groupby(files, lambda file: file.start // SLICE_ROWS):
-        frame = facts.slice(first := run[0].start, sum(file.height for file in run)).frame()
-        for file in run:
-            # A copy, as a slice would bring along bits of the rows beside it.
-            own = frame[np.arange(file.height) + (file.start - first)]
-            yield own.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
+def _spelled(frame: pl.DataFrame) -> BytesIO:
+    """Give a line of JSON for each row. Arrow's bytes would differ in bits that hold no value."""
+
+    def exact(name: str, kind: pl.DataType) -> pl.Expr:
+        if kind.is_float():  # JSON would make a null of NaN.
+            return pl.col(name).cast(pl.Float64).reinterpret(dtype=pl.UInt64)
+        return pl.col(name).bin.encode("hex") if kind == pl.Binary else pl.col(name)
+
+    values = (exact(*column).alias(str(n)) for n, column in enumerate(frame.schema.items()))
+    frame.select(values).write_ndjson(lines := BytesIO())
+    lines.seek(0)
+    return lines
 
 
 def or_write(
